@@ -1,0 +1,21 @@
+"""The exceptions that users raise and catch."""
+
+
+class DownselectError(Exception):
+    """Something the user can put right. The message says where, and what to try."""
+
+
+class InputError(DownselectError, ValueError):
+    """A file, argument or result was refused. Nothing was changed."""
+
+
+class StorageError(DownselectError, OSError):
+    """The study folder could not be read or written. What was committed before is intact."""
+
+
+class Failed(Exception):
+    """Raise this from `evaluate` for a bad design. The search learns to avoid its like."""
+
+
+class Retry(Exception):
+    """Raise this from `evaluate` when the machine is at fault. The graph is tried again."""

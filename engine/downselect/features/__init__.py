@@ -1,0 +1,1 @@
+"""Features: worked out once for a pool, from structure and visible attributes alone."""

@@ -1,0 +1,130 @@
+"""What a strategy or a model may know: only what has been paid for."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from downselect import plain, ranking
+from downselect.arrays import frozen
+from downselect.pool import Pool
+
+
+class Prior(NamedTuple):
+    """An earlier study: its evaluated graphs, and their `History.target` there."""
+
+    pool: Pool
+    target: np.ndarray
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class History:
+    """A read-only view of a study. Graphs are rows of the pool, and higher is always better.
+
+    Attributes:
+        rows: The evaluated graphs, in the order in which they were chosen.
+        ok: Which of them gave a result; the others are bad designs.
+        values: Their metrics, a column for each of `names`. Minimised goals are negated.
+        names: The goals, then the limited metrics, then any others.
+        goals: The names of the goals.
+        limits: Bounds on `values`, by name.
+        known: The metrics that cost nothing, by name, for the whole pool.
+        free: The graphs that may be proposed.
+        pending: The graphs that were chosen and have no result yet.
+        forecasts: What the strategy said of each of `rows` when it proposed it.
+        subject: The metric that `target` is, if it is just one.
+    """
+
+    rows: np.ndarray
+    ok: np.ndarray
+    values: np.ndarray
+    names: tuple[str, ...]
+    goals: tuple[str, ...]
+    limits: Mapping[str, tuple[float, float]]
+    known: Mapping[str, np.ndarray]
+    free: np.ndarray
+    pending: np.ndarray
+    top_k: int
+    priors: tuple[Prior, ...] = ()
+    forecasts: Sequence[Mapping[str, Any]] = ()
+    extras: Sequence[str] = dataclasses.field(default=(), repr=False)
+    subject: str | None = None
+
+    def __post_init__(self) -> None:
+        for array in (self.rows, self.ok, self.values, self.free, self.pending):
+            frozen(array)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def metric(self, name: str) -> np.ndarray:
+        return self.values[:, self.names.index(name)]
+
+    def stored(self, name: str) -> list[Any]:
+        """What each evaluation returned under `name` that is not a metric, or None."""
+        return [plain.loads(text).get(name) for text in self.extras]
+
+    def forecast(self, name: str) -> np.ndarray:
+        """A number that was forecast for each of `rows` before it was evaluated, or NaN."""
+        return np.array([said.get(name, np.nan) for said in self.forecasts], float)
+
+    @cached_property
+    def feasible(self) -> np.ndarray:
+        """Which of `rows` gave a result within the limits."""
+        feasible = self.ok.copy()
+        for name, (low, high) in self.limits.items():
+            feasible &= (self.metric(name) >= low) & (self.metric(name) <= high)
+        return frozen(feasible)
+
+    @cached_property
+    def top(self) -> np.ndarray:
+        """Positions in `rows` of the best so far, best first."""
+        feasible = np.flatnonzero(self.feasible)
+        return frozen(feasible[ranking.top(self.values[feasible, : len(self.goals)], self.top_k)])
+
+    @cached_property
+    def target(self) -> np.ndarray:
+        """The one thing to learn: the normal scores of the graphs' order of merit.
+
+        Bad designs come last, and before them those that break a limit, the nearest miss first.
+        """
+        order = np.full(len(self), -2.0)
+        miss = np.zeros(self.ok.sum())
+        for name, (low, high) in self.limits.items():
+            values = self.metric(name)[self.ok]
+            miss += ranking.ranks(np.maximum(low - values, values - high).clip(0))
+        order[self.ok] = -ranking.ranks(miss)
+        points = self.values[self.feasible, : len(self.goals)]
+        order[self.feasible] = ranking.ranks(ranking.merit(points, self.top_k))
+        return frozen(ranking.normal_scores(order))
+
+    def take(self, positions: np.ndarray) -> "History":
+        """The history of only some of `rows`."""
+        return dataclasses.replace(
+            self,
+            rows=self.rows[positions],
+            ok=self.ok[positions],
+            values=self.values[positions],
+            forecasts=[self.forecasts[i] for i in positions],
+            extras=[self.extras[i] for i in positions],
+        )
+
+    def about(self, name: str, values: np.ndarray | None = None) -> "History":
+        """The history with one metric as its only goal, for a model to learn it alone.
+
+        With `values`, that metric is a new one. Graphs for which it is NaN are left out.
+        """
+        values = np.where(self.ok, self.metric(name), np.nan) if values is None else values
+        others = [i for i, other in enumerate(self.names) if other != name]
+        view = dataclasses.replace(
+            self,
+            ok=np.ones(len(self), bool),
+            values=np.column_stack([values, self.values[:, others]]),
+            names=(name, *(self.names[i] for i in others)),
+            goals=(name,),
+            limits={},
+            subject=name,
+        )
+        return view.take(np.flatnonzero(~np.isnan(values)))

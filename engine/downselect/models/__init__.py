@@ -1,0 +1,1 @@
+"""Models: each fits on the known graphs and scores the rest."""

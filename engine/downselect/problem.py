@@ -1,0 +1,157 @@
+"""What to search, how to evaluate it, and what counts as best."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, InitVar, dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from downselect import plain
+from downselect.errors import InputError
+from downselect.pool import Pool
+
+if TYPE_CHECKING:
+    import networkx as nx
+    from matplotlib.figure import Figure
+
+    from downselect.fields import Mesh
+    from downselect.protocols import Strategy
+
+
+@dataclass(eq=False)
+class Problem:
+    """A pool of graphs, an evaluator and a goal.
+
+    Args:
+        graphs: A `Pool`, or any iterable of networkx graphs.
+        evaluate: Takes a graph; returns a number or a mapping. None for ask/tell.
+        goal: "min", "max", or a mapping such as {"J": "min"}. Several ask for the Pareto front.
+        limits: Bounds on metrics, ends included, such as {"mass": (None, 3.0)}.
+        known: Metrics that cost nothing: names of graph-level attributes, or a mapping from a
+            name to a function of the graph. They are never learned.
+        features: Graph-level attributes that the model may see too; or a mapping from "node",
+            "edge" or "graph" to the only attributes of that kind that it may see.
+        name, options: Stored with a study, which refuses to resume if they change.
+        draw: Takes a graph and what `evaluate` returned; gives a matplotlib figure.
+        export: Takes the same; gives text by file suffix, such as {".cir": netlist}.
+        meshes: The `Mesh` under each array that `evaluate` returns, for PMSE maps.
+        strategy, budget: What to use when the search names none.
+    """
+
+    graphs: "InitVar[Pool | Iterable[nx.Graph]]"
+    evaluate: "Callable[[nx.Graph], Any] | None" = None
+    goal: Any = None
+    _: KW_ONLY
+    limits: Any = None
+    known: Any = ()
+    features: Any = ()
+    name: str = "problem"
+    options: Mapping[str, Any] = field(default_factory=dict)
+    draw: "Callable[[nx.Graph, Mapping[str, Any]], Figure] | None" = None
+    export: "Callable[[nx.Graph, Mapping[str, Any]], Mapping[str, str]] | None" = None
+    meshes: "Mapping[str, Mesh]" = field(default_factory=dict)
+    strategy: "str | Strategy | None" = None
+    budget: int | None = None
+    pool: Pool = field(init=False)
+    reference: str | None = field(init=False, default=None)
+    """How to import this problem again: an entry point's name, or `file.py:name`."""
+
+    def __post_init__(self, graphs: "Pool | Iterable[nx.Graph]") -> None:
+        self.goal = _goals(self.goal)
+        self.limits = {name: _bounds(name, pair) for name, pair in (self.limits or {}).items()}
+        if self.evaluate is not None and not callable(self.evaluate):
+            raise InputError("evaluate must be a function of one graph, or None for ask/tell.")
+        if not isinstance(self.known, Mapping):
+            self.known = dict.fromkeys(_names(self.known))
+        self.pool = self.admit(graphs)
+        self.features = _features(self.features, self.pool)
+        if leaked := set(self.features["graph"]) & set(self.learned):
+            raise InputError(
+                f"{min(leaked)!r} is both a feature and a metric to pay for. "
+                "If it is free, list it under known=; if not, take it out of features=."
+            )
+
+    @classmethod
+    def replay(cls, graphs: "Pool | Iterable[nx.Graph]", goal: Any, **more: Any) -> "Problem":
+        """A problem whose evaluator reads the values that each graph already carries."""
+        problem = cls(graphs, replay, goal, **more)
+        for name in problem.learned:
+            if np.isnan(problem.pool.values(name)).all():
+                raise InputError(f"The pool's {name!r} values are not numbers.")
+        return problem
+
+    def but(self, **changes: Any) -> "Problem":
+        """A copy with some arguments changed, such as `circuit().but(limits=...)`."""
+        kept = {k: v for k, v in vars(self).items() if k not in ("pool", "reference")}
+        problem = Problem(**{"graphs": self.pool, **kept, **changes})
+        problem.reference = self.reference
+        return problem
+
+    @property
+    def metrics(self) -> list[str]:
+        """The goals, then the other limited metrics."""
+        return list(dict.fromkeys([*self.goal, *self.limits]))
+
+    @property
+    def learned(self) -> list[str]:
+        """The metrics that every evaluation must give."""
+        return [name for name in self.metrics if name not in self.known]
+
+    def admit(self, graphs: "Pool | Iterable[nx.Graph]", start: int = 0) -> Pool:
+        """`graphs` as a pool in which every graph carries the known metrics."""
+        pool = graphs if isinstance(graphs, Pool) else Pool(graphs, start)
+        for name, compute in self.known.items():
+            if compute is not None:
+                pool = pool.with_values(**{name: [float(compute(graph)) for graph in pool]})
+            if len(lacking := pool.ids[~np.isfinite(pool.values(name))]):
+                raise InputError(f"{name!r} is declared known, but graph {lacking[0]} lacks it.")
+        return pool
+
+    def settings(self) -> dict[str, Any]:
+        """What a study stores of its problem, and holds it to on resuming."""
+        names = ("name", "options", "goal", "limits", "features")
+        settings = {name: getattr(self, name) for name in names} | {"known": sorted(self.known)}
+        return plain.loads(plain.dumps(settings))
+
+
+def replay(graph: "nx.Graph") -> dict[str, Any]:
+    """The evaluator of a pool that holds its own answers."""
+    return {name: value for name, value in graph.graph.items() if name != "id"}
+
+
+def _goals(goal: Any) -> dict[str, str]:
+    goals = {"value": goal} if isinstance(goal, str) else goal
+    if not goals or not isinstance(goals, Mapping):
+        raise InputError('The goal is missing: pass goal="min", "max", or such as {"J": "min"}.')
+    for name, direction in goals.items():
+        if direction not in ("min", "max"):
+            raise InputError(f'The goal for {name!r} must be "min" or "max", not {direction!r}.')
+    return dict(goals)
+
+
+def _bounds(name: str, pair: Any) -> tuple[float, float]:
+    try:
+        low, high = pair
+        bounds = float(-math.inf if low is None else low), float(math.inf if high is None else high)
+    except (TypeError, ValueError):
+        raise InputError(f"The limit on {name!r} must be (low, high), not {pair!r}.") from None
+    if not bounds[0] <= bounds[1]:
+        raise InputError(f"No value of {name!r} can meet the limit {pair!r}.")
+    return bounds
+
+
+def _names(names: str | Sequence[str] | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or ())
+
+
+def _features(features: Any, pool: Pool) -> dict[str, list[str] | None]:
+    chosen: dict[str, list[str] | None] = {"node": None, "edge": None, "graph": []}
+    for kind, names in (features if isinstance(features, Mapping) else {"graph": features}).items():
+        if kind not in chosen:
+            raise InputError(f'features= takes "node", "edge" and "graph", not {kind!r}.')
+        if names is not None:
+            chosen[kind] = _names(names)
+            if missing := set(_names(names)) - set(getattr(pool.layout, f"{kind}s")):
+                raise InputError(f"No {kind} of the pool has the feature {min(missing)!r}.")
+    return chosen

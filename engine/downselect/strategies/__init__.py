@@ -1,0 +1,1 @@
+"""Strategies: each turns what is known into the next batch."""

@@ -1,0 +1,19 @@
+"""Uniform choice: the baseline, and the start that other strategies share."""
+
+import numpy as np
+
+from downselect.history import History
+from downselect.pool import Pool
+from downselect.protocols import Proposal, State
+
+
+def at_random(key: int, history: History, count: int) -> np.ndarray:
+    """`count` free graphs. Under one key, a larger count only adds to a smaller one."""
+    return np.random.default_rng(key).permutation(history.free)[:count]
+
+
+class Random:
+    name = "random"
+
+    def propose(self, key: int, state: State, pool: Pool, history: History, count: int) -> Proposal:
+        return Proposal(at_random(key, history, count))
