@@ -1,0 +1,79 @@
+"""The bundled tables: built-in pools with every graph's result, to be replayed."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+import downselect as ds
+from downselect_problems import circuit
+
+DATA = Path(__file__).parent / "data"
+
+
+class Table(NamedTuple):
+    load: Callable[[], ds.Pool]
+    """The pool, with the metrics as graph attributes."""
+    goal: Mapping[str, str]
+    problem: Callable[[], ds.Problem]
+    """The live problem whose results these are."""
+
+
+def rc43k() -> ds.Pool:
+    """The 43,249 bundled circuits, with `components` and the best known `J`."""
+    return _joined("rc43k")
+
+
+def rc5() -> ds.Pool:
+    """All 9,520 circuits of up to five impedances, with the same target as `rc43k`."""
+    return _joined("rc5")
+
+
+def rc5_bump() -> ds.Pool:
+    """The circuits of `rc5`, sized for a band-pass bump. Keep it out of tuning."""
+    return _joined("rc5-bump")
+
+
+def rc5_shelf() -> ds.Pool:
+    """The circuits of `rc5`, sized for a shelving roll-off. Keep it out of tuning."""
+    return _joined("rc5-shelf")
+
+
+TABLES = {
+    "rc43k": Table(rc43k, {"J": "min"}, circuit),
+    "rc5": Table(rc5, {"J": "min"}, partial(circuit, 5)),
+    "rc5-bump": Table(rc5_bump, {"J": "min"}, partial(circuit, 5, target="bump")),
+    "rc5-shelf": Table(rc5_shelf, {"J": "min"}, partial(circuit, 5, target="shelf")),
+}
+
+
+def recompute(name: str, out: Path, **running: Any) -> Path:
+    """Evaluate a table's whole pool live, and write `out/<name>.csv.gz` in the bundled form.
+
+    The study is kept in `out/<name>`, so the same call resumes it. `running` goes to `ds.search`.
+    """
+    if name not in TABLES:
+        raise ds.InputError(f"There is no table {name!r}. The tables are: {', '.join(TABLES)}.")
+    table, out = TABLES[name], Path(out)
+    problem = table.problem()
+    result = ds.search(
+        problem,
+        budget=len(problem.pool),
+        batch=500,
+        strategy="random",
+        path=out / name,
+        **running,
+    )
+    values = result.evaluations.set_index("id").loc[problem.pool.ids, list(table.goal)]
+    path = out / f"{name}.csv.gz"
+    # Six digits, so that circuits which reach the same response tie, whatever the rounding.
+    values.to_csv(path, float_format="%.6g", compression={"method": "gzip", "mtime": 0})
+    return path
+
+
+def _joined(name: str) -> ds.Pool:
+    pool = TABLES[name].problem().pool
+    values = pd.read_csv(DATA / f"{name}.csv.gz", index_col="id", float_precision="round_trip")
+    return pool.with_values(**{key: c.to_numpy() for key, c in values.loc[pool.ids].items()})
