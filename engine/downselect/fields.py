@@ -1,0 +1,247 @@
+"""Errors of predicted fields, overall (MSE) and point by point (PMSE), and maps of any field.
+
+PMSE is from Sajjadinia, Carpentieri and Holzapfel (2021), doi:10.3233/FAIA210386.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+import networkx as nx
+import numpy as np
+from numpy.typing import ArrayLike
+
+from downselect.errors import InputError
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+Place = Literal["nodes", "cells", "corners"]
+MAX_PANELS = 12
+
+
+def mse(predicted: ArrayLike, target: ArrayLike) -> float:
+    """The mean squared error over all samples and points. It equals the mean of `pmse`."""
+    return float(_squared_errors(predicted, target).mean())
+
+
+def pmse(predicted: ArrayLike, target: ArrayLike) -> np.ndarray:
+    """The pointwise mean squared error: the mean over samples, the first axis, at each point.
+
+    >>> pmse([[1, 2], [3, 2]], [[1, 0], [1, 0]])
+    array([2., 4.])
+    """
+    errors = _squared_errors(predicted, target)
+    if errors.ndim < 2:
+        raise InputError(
+            f"PMSE needs arrays of shape (samples, points), not {errors.shape}. "
+            "For a single sample, pass [predicted] and [target]."
+        )
+    return errors.mean(axis=0)
+
+
+def _squared_errors(predicted: ArrayLike, target: ArrayLike) -> np.ndarray:
+    predicted, target = _numbers(predicted, "predictions"), _numbers(target, "targets")
+    if predicted.shape != target.shape or not target.size:
+        raise InputError(
+            f"The predictions have shape {predicted.shape} and the targets {target.shape}. "
+            "Give both the same shape, (samples, points), with at least one value."
+        )
+    return np.abs(predicted - target) ** 2
+
+
+def _numbers(values: Any, what: str) -> np.ndarray:
+    try:
+        return np.array(values, complex if np.iscomplexobj(values) else float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The {what} must be a rectangular array of numbers: {error}") from None
+
+
+class Mesh:
+    """Where a field lives.
+
+    ``points`` has shape ``(n,)`` for a line, else ``(n, 2)`` or ``(n, 3)``. Each of ``cells``
+    lists its points, counted from 0: two for an edge, or a polygon's corners in order. Sizes may
+    be mixed. ``labels`` name the rows of a field that has several, such as load cases.
+    """
+
+    def __init__(self, points: ArrayLike, cells: Any = (), labels: Sequence[str] = ()) -> None:
+        self.points = _numbers(points, "mesh's points")
+        if self.points.shape[1:] == (1,):
+            self.points = self.points[:, 0]
+        shape = self.points.shape
+        if not (shape and shape[0] and shape[1:] in ((), (2,), (3,))):
+            raise InputError(f"A mesh's points need shape (n,), (n, 2) or (n, 3), not {shape}.")
+        if not np.isfinite(self.points).all():
+            raise InputError("A mesh's points must be finite.")
+        self.cells = _cell_table(cells, shape[0])
+        self.labels = tuple(labels)
+
+    @classmethod
+    def from_graph(cls, graph: nx.Graph, positions: Mapping[Any, ArrayLike] | None = None) -> Mesh:
+        """A graph's nodes and edges in their own order, at ``positions``, ``pos`` or a layout."""
+        if positions is None:
+            positions = nx.get_node_attributes(graph, "pos")
+            if len(positions) < len(graph):
+                positions = nx.spring_layout(nx.Graph(graph), weight=None, seed=0)
+        if missing := [node for node in graph if node not in positions]:
+            raise InputError(f"Node {missing[0]!r} has no position. Give one for every node.")
+        index = {node: i for i, node in enumerate(graph)}
+        edges = [(index[a], index[b]) for a, b in graph.edges()]
+        return cls(np.array([positions[node] for node in graph]), edges)
+
+    def __repr__(self) -> str:
+        return f"Mesh({len(self.points)} points, {len(self.cells)} cells)"
+
+
+def _cell_table(cells: Any, count: int) -> np.ndarray:
+    """Cells as rows of one length; a short one repeats its last point."""
+    try:
+        width = max(map(len, cells), default=2)
+        rows = [[*cell, *[cell[-1]] * (width - len(cell))] for cell in cells]
+    except (TypeError, IndexError):
+        raise InputError("Give each of a mesh's cells as a list of point numbers.") from None
+    table = _numbers(rows, "mesh's cells").reshape(-1, width)
+    wrong = np.flatnonzero(((table < 0) | (table >= count) | (table % 1 != 0)).any(axis=1))
+    if wrong.size:
+        raise InputError(
+            f"Cell {wrong[0]} names a point that the mesh lacks. "
+            f"Its {count} points are numbered from 0 to {count - 1}."
+        )
+    return table.astype(int)
+
+
+def plot_field(
+    mesh: Mesh | nx.Graph,
+    values: ArrayLike | Mapping[Any, float],
+    *,
+    on: Place | None = None,
+    label: str = "",
+    ax: Axes | None = None,
+    **colours: Any,
+) -> Figure:
+    """Map a field onto a mesh or a graph, and return the figure.
+
+    ``values`` has a number for each node, each cell (a graph's edge), or each corner of each
+    cell. Its shape tells which; nodes win a tie unless ``on`` says otherwise. On a graph it may
+    also map nodes to numbers. Several rows give one curve each on a line, else one panel each.
+    In three dimensions, values are coloured dots. ``colours`` may set matplotlib's ``cmap``, and
+    ``norm`` or ``vmin`` and ``vmax``.
+    """
+    from matplotlib.figure import Figure
+
+    if isinstance(mesh, nx.Graph):
+        if isinstance(values, Mapping):
+            if missing := [node for node in mesh if node not in values]:
+                raise InputError(f"The field has no value for node {missing[0]!r}.")
+            values, on = [values[node] for node in mesh], "nodes"
+        mesh = Mesh.from_graph(mesh)
+    on, rows = _rows(mesh, _numbers(values, "field's values"), on)
+    names = list(mesh.labels) if len(mesh.labels) == len(rows) else [""] * len(rows)
+    line = mesh.points.ndim == 1
+    panels = 1 if line else len(rows)
+    if panels > (MAX_PANELS if ax is None else 1):
+        raise InputError(
+            f"The field has {panels} rows, too many panels to draw here. "
+            "Pick one row, or reduce samples to one field with ds.pmse."
+        )
+    if ax is None:
+        figure = Figure(figsize=(6.4, 3.2 * panels), layout="constrained")
+        projection = "3d" if mesh.points.shape[1:] == (3,) else None
+        axes = list(
+            figure.subplots(panels, squeeze=False, subplot_kw={"projection": projection}).flat
+        )
+    else:
+        axes = [ax]
+
+    if line:
+        places = _places(mesh, on)
+        order = np.argsort(places, kind="stable")
+        for row, name in zip(rows, names, strict=True):
+            axes[0].plot(places[order], row.ravel()[order], label=name)
+        axes[0].set_ylabel(label, parse_math=False)
+        if any(names):
+            for text in axes[0].legend(frameon=False).get_texts():
+                text.set_parse_math(False)
+    else:
+        if "norm" not in colours:
+            finite = rows[np.isfinite(rows)] if np.isfinite(rows).any() else np.zeros(1)
+            colours = {"vmin": finite.min(), "vmax": finite.max()} | colours
+        for panel, row, name in zip(axes, rows, names, strict=True):
+            painted = _paint(panel, mesh, row, on, colours)
+            panel.set_aspect("equal")
+            if name:
+                panel.set_title(name, parse_math=False)
+        bar = axes[0].figure.colorbar(painted, ax=axes, shrink=0.8)
+        bar.set_label(label, parse_math=False)
+    return axes[0].get_figure(root=True)
+
+
+def _rows(mesh: Mesh, values: np.ndarray, on: Place | None) -> tuple[Place, np.ndarray]:
+    """What the values lie on, and the values with one leading axis of rows."""
+    shapes: dict[Place, tuple[int, ...]] = {
+        "nodes": (len(mesh.points),),
+        "cells": (len(mesh.cells),),
+        "corners": mesh.cells.shape,
+    }
+    if np.iscomplexobj(values):
+        raise InputError("A complex field cannot be drawn. Pass its abs() or its real part.")
+    fits = [
+        place
+        for place, shape in shapes.items()
+        if on in (None, place) and values.size and values.shape[-len(shape) :] == shape
+    ]
+    if not fits:
+        options = ", ".join(f"{shape} on={place!r}" for place, shape in shapes.items() if shape[0])
+        given = f"shape {values.shape}" + (f" on={on!r}" if on else "")
+        raise InputError(f"A field of {given} does not fit this mesh. It takes {options}.")
+    place = max(fits, key=lambda place: len(shapes[place]))
+    return place, values.reshape(-1, *shapes[place])
+
+
+def _places(mesh: Mesh, on: Place) -> np.ndarray:
+    """The position of each value."""
+    if on == "nodes":
+        return mesh.points
+    corners = mesh.points[mesh.cells]
+    return corners.mean(axis=1) if on == "cells" else np.concatenate(corners)
+
+
+def _paint(ax: Any, mesh: Mesh, values: np.ndarray, on: Place, colours: dict[str, Any]) -> Any:
+    """Draw one field, and return what the colour bar reads."""
+    from matplotlib.collections import LineCollection, PolyCollection
+
+    points, cells = mesh.points, mesh.cells
+    if points.shape[1] == 3:
+        if ax.name != "3d":
+            raise InputError("A mesh in three dimensions needs axes made with projection='3d'.")
+        return ax.scatter(*_places(mesh, on).T, c=values.ravel(), depthshade=False, **colours)
+    polygons = cells.shape[1] > 2
+    if not polygons and len(cells):
+        ax.set_axis_off()
+    if on == "cells":
+        style = {key: colours[key] for key in colours.keys() - {"vmin", "vmax"}}
+        if polygons:
+            painted: Any = PolyCollection(
+                points[cells], edgecolors="face", rasterized=True, **style
+            )
+        else:
+            painted = LineCollection(points[cells], linewidths=3, **style)
+            ax.scatter(*points.T, s=12, color="0.3", zorder=3)
+        painted.set_array(values)
+        painted.set_clim(colours.get("vmin"), colours.get("vmax"))
+        ax.add_collection(painted)
+        ax.autoscale_view()
+        return painted
+    if not polygons:
+        ax.add_collection(LineCollection(points[cells], colors="0.7", linewidths=1, zorder=1))
+        size = np.clip(6000 / len(points), 6, 160)
+        return ax.scatter(*_places(mesh, on).T, c=values.ravel(), s=size, zorder=2, **colours)
+    if on == "corners":
+        points, cells = _places(mesh, on), np.arange(cells.size).reshape(cells.shape)
+    fans = np.concatenate([cells[:, [0, i, i + 1]] for i in range(1, cells.shape[1] - 1)])
+    return ax.tripcolor(
+        *points.T, values.ravel(), triangles=fans, shading="gouraud", rasterized=True, **colours
+    )
