@@ -97,7 +97,8 @@ def _wire(block: Block, a: int, b: int, inner: Iterator[int]) -> list[Part]:
 @cache
 def _cores(size: int) -> list[tuple[Edges, list[tuple[int, ...]]]]:
     """The cores of `size` edges, each with the orders of its edges that leave H as it is."""
-    found, seen = [], set()
+    found = []
+    seen: set[Forests] = set()
     for nets in range(3, 3 + (2 * size - 1) // 3):  # an inner net needs three edges, O two
         pairs = [pair for pair in combinations(range(nets), 2) if pair != (INPUT, GROUND)]
         for edges in combinations(pairs, size):

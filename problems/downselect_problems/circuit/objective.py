@@ -19,8 +19,8 @@ Bounds = Sequence[float] | Mapping[str, Sequence[float]]
 #: |F| as a function of the frequency in hertz.
 TARGETS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "pink": lambda f: np.sqrt(0.1 / f),
-    "bump": lambda f: 0.5 / (f + 1 / f) ** 0.75,
-    "shelf": lambda f: 0.7 * ((1 + (f / 2) ** 2) / (1 + (f / 0.5) ** 2)) ** 0.65,
+    "bump": lambda f: 0.3 * np.exp(-0.3 * np.log(f / 1.4) ** 2),
+    "shelf": lambda f: 0.3 * np.exp(-0.8 * np.tanh(np.log(f))),
 }
 
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -52,9 +51,6 @@ def _cached(name: str, sources: list[Path], build: Callable[[], ds.Pool]) -> ds.
     with suppress(Exception):  # absent, damaged, or in another release's format
         return ds.Pool.load(path)
     pool = build()
-    with suppress(OSError):  # a cache that cannot be written only costs time
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            pool.save(Path(scratch) / path.name)
-            os.replace(Path(scratch) / path.name, path)
+    with suppress(ds.StorageError):  # a cache that cannot be written only costs time
+        pool.save(path)  # atomically
     return pool

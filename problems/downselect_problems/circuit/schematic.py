@@ -45,7 +45,7 @@ class Block(NamedTuple):
     def extent(self, hanging: bool) -> tuple[float, float]:
         """The room that the block takes along its wire and across it, labels included."""
         if not self.members:
-            return (1.3, 1.75) if hanging else (1.5, 1.2)
+            return (1.3, 1.9) if hanging else (1.6, 1.4)
         along, across = zip(*(member.extent(hanging) for member in self.members), strict=True)
         if self.how == "series":
             return sum(along), max(across)
@@ -74,20 +74,21 @@ def schematic(axes: Axes, parts: Sequence[Part], values: Sequence[float]) -> tup
             widths.append(shunts[net].extent(True)[1])
         x[following] = x[net] + max(widths, default=1.0) + 0.2
 
-    pen, tops = Pen(axes), dict.fromkeys(row, 0.0)
-    skyline = np.zeros(len(row) - 1)
+    pen, skyline = Pen(axes), np.zeros(len(row) - 1)
+    levels = {net: {0.0} if net in (INPUT, OUTPUT, *shunts) else set() for net in row}
     for link in links:
         first, last = row.index(link.a), row.index(link.b)
-        y = skyline[first:last].max() if last == first + 1 else max(skyline[first:last].max(), 0.6)
+        y = 0.0 if last == first + 1 else max(skyline[first:last].max(), 0.6)
         skyline[first:last] = y + link.extent(False)[1]
         turn = x[row[first + 1]]
         pen.block(link, x[link.a] + 1j * y, turn - x[link.a], hanging=False)
         if last > first + 1:
             pen.wire(turn + 1j * y, x[link.b] + 1j * y)
-        for net in (link.a, link.b):
-            if y > tops[net]:
-                pen.wire(x[net] + 1j * tops[net], x[net] + 1j * y)
-                tops[net] = y
+        levels[link.a].add(y)
+        levels[link.b].add(y)
+    for net in row:
+        for low, high in pairwise(sorted(levels[net])):
+            pen.wire(x[net] + 1j * low, x[net] + 1j * high)
     depth = max((shunt.extent(True)[0] for shunt in shunts.values()), default=0.0) + 0.3
     for net, shunt in shunts.items():
         pen.wire(x[net], x[net] - 0.3j)
@@ -149,8 +150,9 @@ class Pen:
         self.ends += [start, end]
 
     def dots(self) -> None:
-        points, wires = np.unique(np.round(self.ends, 6), return_counts=True)
-        joints = points[wires > 2]
+        ends = np.array(self.ends, complex)
+        meets = abs(ends[:, None] - ends) < 1e-6
+        joints = ends[np.tril(meets).sum(axis=1) == 3]  # the third end at each joint
         self.axes.plot(joints.real, joints.imag, "o", color=INK, markersize=3.5)
 
     def terminal(self, x: float, lead: float, name: str) -> None:

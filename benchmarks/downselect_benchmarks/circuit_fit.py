@@ -1,0 +1,101 @@
+"""How well and how fast circuits are sized, beside SciPy on plain nodal analysis."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+from scipy.optimize import least_squares
+
+from downselect_problems import circuit
+from downselect_problems.circuit import fit, kernels, network, objective, transfer
+
+from . import tables
+
+TOLERANCE = 1e-8  # SciPy's default ftol, so that both sides of the race converge as far
+
+
+def nodal_analysis(graph: nx.Graph, hertz: np.ndarray) -> tuple[list, Callable]:
+    """A circuit's component nodes, and H as a function of their values, by dense solves."""
+    labels = dict(graph.nodes(data="label"))
+    components = [node for node in graph if labels[node] in "RC"]
+    nets = [node for label in "IOP" for node in graph if labels[node] == label]
+    incidence = np.zeros((len(components), len(nets)))
+    for row, node in zip(incidence, components, strict=True):
+        for net, sign in zip(graph[node], (1, -1), strict=True):
+            if labels[net] != "G":
+                row[nets.index(net)] = sign
+    is_c = np.array([labels[node] == "C" for node in components])
+    s = 2j * np.pi * hertz[:, None, None]
+
+    def response(values: np.ndarray) -> np.ndarray:
+        g, c = (incidence.T * y @ incidence for y in (~is_c / values, is_c * values))
+        matrix = g + s * c
+        return np.linalg.solve(matrix[:, 1:, 1:], -matrix[:, 1:, :1])[:, 0, 0]
+
+    return components, response
+
+
+def run(out: Path, quick: bool = False) -> pd.DataFrame:
+    """Size rc43k's best 200 circuits and a random 200 (20 of each if quick); one row a sample.
+
+    Writes `circuit-fit.csv` (these rows) and `circuit-fit-circuits.csv` (each circuit) to `out`.
+    Times are CPU times, without compilation.
+    """
+    problem, pool = circuit(), tables.rc43k()
+    assert problem.evaluate is not None
+    size, timed = (20, 2) if quick else (200, 20)
+    rng = np.random.default_rng(0)
+    samples = {
+        "best": pool.ids[np.argsort(pool.values("J"), kind="stable")[:size]],
+        "random": rng.choice(pool.ids, size, replace=False),
+    }
+    problem.evaluate(problem.pool.graph(0))
+    rows = []
+    for sample, ids in samples.items():
+        for k, id in enumerate(ids):
+            graph, started = problem.pool[id], time.process_time()
+            error = problem.evaluate(graph)["J"]
+            row = {"sample": sample, "id": id, "J": error, "evaluation_ms": _ms_since(started)}
+            row["best_known"] = pool[id].graph["J"]
+            rows.append(row | (_race(graph, rng) if k % (size // timed) == 0 else {}))
+    circuits = pd.DataFrame(rows)
+    ratio = circuits["J"] / circuits["best_known"]
+    shares = circuits.assign(within_1_percent=ratio <= 1.01, over_1_percent_lower=ratio < 0.99)
+    summary = shares.drop(columns=["id", "J", "best_known"]).groupby("sample").mean()
+    summary["speed_ratio"] = summary["scipy_start_ms"] / summary["start_ms"]
+    summary.insert(0, "circuits", size)
+    out.mkdir(parents=True, exist_ok=True)
+    circuits.to_csv(out / "circuit-fit-circuits.csv", index=False)
+    summary.to_csv(out / "circuit-fit.csv")
+    return summary.reset_index()
+
+
+def _race(graph: nx.Graph, rng: np.random.Generator, starts: int = 3) -> dict[str, float]:
+    """The time of one local fit by each method, from the same starts, none abandoned early."""
+    wanted = objective.make_objective()
+    target, bounds = np.log(wanted.magnitude), np.log(objective.BOUNDS)
+    nodes, response = nodal_analysis(graph, wanted.hertz)
+    points = rng.uniform(bounds[0], bounds[1], (starts, len(nodes)))
+
+    started = time.process_time()
+    for point in points:
+        least_squares(lambda x: np.log(abs(response(np.exp(x)))) - target, point, bounds=bounds)
+    theirs = _ms_since(started) / starts
+
+    by_node = network.from_graph(graph)
+    parts = [by_node[node] for node in nodes]
+    plan, box, rule = transfer.make_plan(parts), fit.make_box(parts, wanted), fit.rules(wanted)[0]
+    work, repeats = kernels.workspace(plan, len(rule.omega)), 100  # to outlast a coarse clock
+    unknowns = np.tile(points * transfer.signs(parts), (repeats, 1))
+    kernels.descend(plan, rule, box, unknowns[0].copy(), work, TOLERANCE, np.inf)
+    started = time.process_time()
+    for x in unknowns:
+        kernels.descend(plan, rule, box, x, work, TOLERANCE, np.inf)
+    return {"start_ms": _ms_since(started) / len(unknowns), "scipy_start_ms": theirs}
+
+
+def _ms_since(started: float) -> float:
+    return 1e3 * (time.process_time() - started)
