@@ -239,9 +239,18 @@ def _paint(ax: Any, mesh: Mesh, values: np.ndarray, on: Place, colours: dict[str
         ax.add_collection(LineCollection(points[cells], colors="0.7", linewidths=1, zorder=1))
         size = np.clip(6000 / len(points), 6, 160)
         return ax.scatter(*_places(mesh, on).T, c=values.ravel(), s=size, zorder=2, **colours)
-    if on == "corners":
-        points, cells = _places(mesh, on), np.arange(cells.size).reshape(cells.shape)
-    fans = np.concatenate([cells[:, [0, i, i + 1]] for i in range(1, cells.shape[1] - 1)])
+    at_corners = np.dstack([points[cells], values if on == "corners" else values[cells]])
+    x, y, value = _triangles(at_corners).reshape(-1, 3).T
+    triangles = np.arange(len(x)).reshape(-1, 3)
     return ax.tripcolor(
-        *points.T, values.ravel(), triangles=fans, shading="gouraud", rasterized=True, **colours
+        x, y, value, triangles=triangles, shading="gouraud", rasterized=True, **colours
     )
+
+
+def _triangles(polygons: np.ndarray) -> np.ndarray:
+    """Polygons cut into triangles so small that blending their colours follows the colour bar."""
+    pieces = np.concatenate([polygons[:, [0, i, i + 1]] for i in range(1, polygons.shape[1] - 1)])
+    while len(pieces) < 2000:
+        six = np.concatenate([pieces, (pieces + np.roll(pieces, -1, axis=1)) / 2], axis=1)
+        pieces = np.concatenate(six[:, [[0, 3, 5], [3, 1, 4], [5, 4, 2], [3, 4, 5]]])
+    return pieces

@@ -75,6 +75,11 @@ def test_values_are_drawn_where_they_belong(values, left, right):
     assert shown(figure, 1.5, 0.4) == pytest.approx(right, abs=0.02)
 
 
+def test_a_coarse_cell_shows_the_colour_of_its_interpolated_value():
+    figure = ds.plot_field(ds.Mesh(POINTS, SQUARES), [0, 1, 1, 0, 1, 1], cmap="viridis")
+    assert shown(figure, 0.5, 0.4) == pytest.approx(colormaps["viridis"](0.5)[0], abs=0.02)
+
+
 def test_triangles_and_quadrilaterals_mix():
     mesh = ds.Mesh(POINTS, [(0, 1, 4, 3), (1, 2, 5), (1, 5, 4)])
     figure = ds.plot_field(mesh, [0, 1, 2], cmap="gray", vmax=4)
