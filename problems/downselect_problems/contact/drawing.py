@@ -29,7 +29,7 @@ def draw_pad(pad: "Pad", layout: str, outcome: Mapping[str, Any]) -> Figure:
     figure.suptitle(f"{layout}    score {outcome['score']:.3f}    travel {outcome['travel']:.2f}")
 
     apart = {name: np.asarray(outcome[name])[:, None] for name in FIELDS}
-    x = pad.positions[pad.metrics(apart)["base_pressure"].argmax()]
+    x = pad.positions[int(pad.metrics(apart)["base_pressure"].argmax())]
     _draw_layout(cells, layout)
     _frame(cells, x, 0.0)
     model = pad_model(layout, x, pad.materials, pad.element_size)

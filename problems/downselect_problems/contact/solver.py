@@ -24,8 +24,9 @@ BULK, PENALTY = 1000.0, 200.0  # rubber's bulk modulus and the contact penalty, 
 TOLERANCE = 1e-8  # the norm of the nodal imbalance, as a share of the forces' size
 MAX_ITERATIONS = 30
 SMALLEST_STEP = 2.0**-8  # as a share of the whole load
-KEEP_FACTOR = 3e-3  # a factorisation is kept after a step that moves no node more than this
-# share of the largest displacement, while the imbalance falls tenfold with each step.
+# A factorisation is kept after a step below this share of the largest displacement, for as long
+# as the same nodes touch and the imbalance falls tenfold with each step.
+KEEP_FACTOR = 3e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +44,7 @@ class Model:
     x: float
 
     @property
-    def arrays(self) -> tuple[np.ndarray, ...]:
+    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """The arguments that the element kernels share."""
         return self.body.quads, self.body.slopes, self.body.weights, self.shear, self.bulk
 
@@ -86,7 +87,6 @@ def press(
     force: float | None = None,
     move: tuple[float, float] | None = None,
     guess: State | None = None,
-    tolerance: float = TOLERANCE,
 ) -> State:
     """The equilibrium under a downward ``force`` on the indenter, or after it makes a ``move``.
 
@@ -98,14 +98,18 @@ def press(
     if force is not None and not 0 < force < np.inf:
         raise ds.InputError(f"The force must be a positive number, not {force!r}.")
 
+    whole = np.zeros(2) if move is None else np.array(move, float)
+    if whole.shape != (2,) or not np.isfinite(whole).all():
+        raise ds.InputError(f"The move must be two numbers, sideways and up, not {move!r}.")
+    # A longer step could carry the circle past the surface without touching it.
+    longest = min(1.0, model.radius / 2 / max(np.hypot(*whole), 1e-300))
+
     def advance(state: State, share: float) -> State:
         if force is None:
-            return _newton(
-                model, state._replace(move=share * np.array(move, float)), None, tolerance
-            )
+            return _newton(model, state._replace(move=share * whole), None)
         if not state.contact.any():
             state = state._replace(move=np.array([0.0, -_first_travel(model, share * force)]))
-        return _newton(model, state, share * force, tolerance)
+        return _newton(model, state, share * force)
 
     # Threads only slow a narrow band down, and would make the last digits vary.
     with _libraries().limit(limits=1, user_api="blas"):
@@ -114,13 +118,13 @@ def press(
                 return advance(guess, 1.0)
         state, done, step = at_rest(model), 0.0, 1.0
         while done < 1:
-            step = min(step, 1 - done)
+            step = min(step, longest, 1 - done)
             try:
                 state = advance(state, done + step)
                 done, step = done + step, 2 * step
             except _Diverged as reason:
                 step /= 2
-                if step < SMALLEST_STEP:
+                if step < SMALLEST_STEP * longest:
                     raise ds.Failed(
                         f"The contact solve did not converge past {done:.0%} of the load: {reason}."
                     ) from None
@@ -130,6 +134,11 @@ def press(
 def nodal_forces(model: Model, state: State) -> np.ndarray:
     """The force on each node from outside: reactions at the supports, contact on top."""
     return elements.forces(state.displacement, *model.arrays)[0]
+
+
+def downward_force(model: Model, state: State) -> float:
+    """The vertical force between the indenter and the body."""
+    return -float(state.contact @ _gaps(model, state.displacement, state.move)[1][:, 1])
 
 
 def stress(model: Model, state: State) -> np.ndarray:
@@ -165,16 +174,24 @@ def _gaps(model: Model, u: np.ndarray, move: np.ndarray) -> tuple[np.ndarray, np
     return distance - model.radius, offset / distance[:, None]
 
 
-def _factorise(
+def _springs(
+    stiffness: np.ndarray, contact: np.ndarray, distance: np.ndarray, normal: np.ndarray
+) -> np.ndarray:
+    """Each top node's 2 × 2 contact tangent: stiff along the normal, unstable around the circle."""
+    sliding = (np.maximum(contact, 0) / distance)[:, None, None]
+    along = normal[:, :, None] * normal[:, None]
+    return stiffness[:, None, None] * along - sliding * (np.eye(2) - along)
+
+
+def _assemble(
     model: Model, u: np.ndarray, pressure: np.ndarray, springs: np.ndarray, band: np.ndarray
-) -> bool:
-    """Overwrite ``band`` with the tangent's Cholesky factor; false if it has none."""
+) -> None:
+    """Overwrite ``band`` with the tangent of the body and its contacts."""
     elements.tangent(u, *model.arrays, pressure, model.body.equations, band)
     rows = model.body.equations[model.body.top]
     for i, j in (0, 0), (1, 1), (0, 1):
         free = (rows[:, i] >= 0) & (rows[:, j] >= 0)
         band[rows[free, i], j - i] += springs[free, i, j]
-    return dpbtrf(band.T, lower=1, overwrite_ab=1)[1] == 0
 
 
 def _solve(body: Body, band: np.ndarray, load: np.ndarray) -> np.ndarray:
@@ -183,11 +200,12 @@ def _solve(body: Body, band: np.ndarray, load: np.ndarray) -> np.ndarray:
     return step.reshape(load.shape)
 
 
-def _newton(model: Model, start: State, force: float | None, tolerance: float) -> State:
+def _newton(model: Model, start: State, force: float | None) -> State:
     """Equilibrium from ``start``. With a ``force``, the indenter's height is one more unknown."""
     body, top = model.body, model.body.top
     u, pressure, contact, move = start
     stiffness = model.penalty * body.lengths(top)
+    rounding = 1e-15 * (model.bulk.max() + model.penalty * model.radius) * body.weights.sum() ** 0.5
     band = np.empty((len(body.free), body.bandwidth + 1))
     internal, true_pressure, rates, _ = elements.forces(u, *model.arrays)
     active, close, last_error = np.zeros(len(top), bool), False, np.inf
@@ -201,17 +219,17 @@ def _newton(model: Model, start: State, force: float | None, tolerance: float) -
         excess = 0.0 if force is None else -pushes @ normal[:, 1] - force
         error = np.hypot(np.linalg.norm(residual.ravel()[body.free]), excess)
         size = np.abs(internal).sum() / 2
-        if error <= tolerance * size and np.array_equal(active, gap < 0):
+        if error <= TOLERANCE * size + rounding and np.array_equal(active, gap < 0):
+            if (normal[active, 1] > 0).any():
+                raise _Diverged("the indenter sank past its middle")
             return State(u, true_pressure, pushes, move)
         if not np.isfinite(error) or (force is not None and not active.any()):
             raise _Diverged("the indenter lost contact")
 
         if not (close and error < 0.1 * last_error and np.array_equal(active, was_active)):
-            outer = normal[:, :, None] * normal[:, None]
-            sliding = np.maximum(contact, 0) / (gap + model.radius)
-            springs = (active * stiffness + sliding)[:, None, None] * outer
-            springs -= sliding[:, None, None] * np.eye(2)
-            if not _factorise(model, u, pressure, springs, band):
+            springs = _springs(active * stiffness, contact, gap + model.radius, normal)
+            _assemble(model, u, pressure, springs, band)
+            if dpbtrf(band.T, lower=1, overwrite_ab=1)[1]:
                 raise _Diverged("the body is unstable")
             if force is not None:
                 drag = np.zeros_like(u)
