@@ -1,0 +1,92 @@
+"""The bundled table of the pad: every layout's metrics and pressure profiles."""
+
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+import downselect as ds
+from downselect_problems.contact import FIELDS, Pad, pad
+from downselect_problems.contact.layouts import layout_of
+
+BUNDLED = Path(__file__).parent / "data" / "pad.npz"
+METRICS = ("score", "base_pressure", "contact_pressure", "travel")
+PROFILES = ("base_profile", "contact_profile")
+STEP = 4e-4  # profiles are rounded to this; the metrics come from the unrounded ones
+_OFFSET = 128  # keeps small differences of either sign within the low byte
+
+
+class _Lookup(Pad):
+    """The pad's evaluator, reading the table in place of solving."""
+
+    def __call__(self, graph: nx.Graph) -> dict[str, Any]:
+        table, layout = _bundled(), layout_of(graph)
+        rows = np.flatnonzero(table["id"] == layout)
+        if not rows.size:
+            raise ds.InputError(f"The table has only symmetric layouts. Use pad() for {layout}.")
+        metrics = {name: float(table[name][rows[0]]) for name in METRICS}
+        return metrics | {name: table[name][rows[0]].astype(float) for name in FIELDS}
+
+
+def replay() -> ds.Problem:
+    """`pad()`, but with an evaluator that looks its answers up."""
+    live = pad()
+    return live.but(evaluate=_Lookup(**live.options))
+
+
+def pool() -> ds.Pool:
+    """The layouts, with their metrics as graph attributes."""
+    graphs, table = pad().pool, _bundled()
+    return graphs.subset(table["id"]).with_values(**{name: table[name] for name in METRICS})
+
+
+def recompute(out: Path, ids: Iterable[str] | None = None, **running: Any) -> Path:
+    """Solve every layout, or those named, and write `out/pad.npz` in the bundled form.
+
+    The study is kept in `out/pad`, so the same call resumes it. `running` goes to `ds.search`.
+    """
+    problem, out = pad(), Path(out)
+    if ids is not None:
+        problem = problem.but(graphs=problem.pool.subset(ids))
+    budget = len(problem.pool)
+    result = ds.search(
+        problem, budget=budget, batch=500, strategy="random", path=out / "pad", **running
+    )
+    if len(failed := result.evaluations.query("status != 'ok'")):
+        first = failed.iloc[0]
+        raise ds.DownselectError(f"Layout {first['id']} has no result: {first['reason']}")
+    write(out / "pad.npz", {id: result.outcome(id) for id in problem.pool.ids})
+    return out / "pad.npz"
+
+
+def write(path: Path, outcomes: Mapping[str, Mapping[str, Any]]) -> None:
+    """Save outcomes by id. Smooth profiles compress well as second differences of integers."""
+    arrays: dict[str, Any] = {"id": np.array(list(outcomes), bytes)}
+    for name in *METRICS, *FIELDS:
+        values = np.array([outcome[name] for outcome in outcomes.values()])
+        if name in PROFILES:
+            counts = np.pad(np.rint(values / STEP).astype(np.int32), [(0, 0), (0, 0), (2, 0)])
+            # Like beside like: one point of every layout, and the bytes of each rank, together.
+            bends = (np.diff(counts, n=2) + _OFFSET).astype("<i2")
+            arrays[name] = bends[..., None].view(np.uint8).T.copy()
+        else:
+            arrays[name] = values.astype(np.float32)
+    np.savez_compressed(path, **arrays)
+
+
+def read(path: Path) -> dict[str, np.ndarray]:
+    """What `write` saved: `id`, the metrics and the fields, each with a row for every layout."""
+    with np.load(path, allow_pickle=False) as file:
+        table = dict(file)
+    for name in PROFILES:
+        bends = table[name].T.copy().view("<i2")[..., 0] - _OFFSET
+        table[name] = (STEP * bends.cumsum(axis=-1).cumsum(axis=-1)).astype(np.float32)
+    return table | {"id": table["id"].astype(str)}
+
+
+@cache
+def _bundled() -> dict[str, np.ndarray]:
+    return read(BUNDLED)
