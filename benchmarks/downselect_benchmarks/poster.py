@@ -1,0 +1,228 @@
+"""The experiment of the PMSE poster: a feed-forward surrogate of a holed block's stresses.
+
+Sajjadinia, Carpentieri and Holzapfel (2021), doi:10.3233/FAIA210386. The model, the network and
+the first training recipe are theirs. The mesh, samples, solver and other recipes are ours.
+"""
+
+import math
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pandas as pd
+from flax import nnx
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+from scipy.spatial import KDTree
+
+import downselect as ds
+from downselect_problems.contact.body import Body, make_body
+from downselect_problems.contact.meshes import WIDTH, holed_block
+from downselect_problems.contact.solver import press, rubber, stress
+
+SAMPLES = 200
+TRAIN, VALIDATION, TEST = slice(0, 75), slice(75, 100), slice(100, 200)
+LOWEST, HIGHEST = (-3.0, -3.0, 0.001), (3.0, -0.1, 1000.0)  # move sideways, move up, C10
+HIDDEN, BATCH, EPOCHS = 67, 32, 240
+SEEDS = (11, 12, 13, 14, 15)
+POSTER_MSE = {40: 0.84, 80: 0.28, 120: 0.056, 160: 0.03, 200: 0.025, 240: 0.02}  # off its plot
+
+
+class Recipe(NamedTuple):
+    """How to train. With ``symmetries``, each batch is replaced by `equivalents` of it."""
+
+    rate: optax.ScalarOrSchedule
+    symmetries: bool
+
+
+_DECAYING = optax.cosine_decay_schedule(1e-2, EPOCHS * math.ceil(TRAIN.stop / BATCH))
+RECIPES = {
+    "poster": Recipe(1e-4, symmetries=False),
+    "higher-rate": Recipe(_DECAYING, symmetries=False),
+    "symmetries": Recipe(_DECAYING, symmetries=True),
+}
+
+
+def vertical_stress(body: Body, inputs: np.ndarray) -> np.ndarray:
+    """Solve one sample for the stress at each element's corners, flattened."""
+    sideways, up, c10 = inputs
+    model = rubber(body, 2 * c10)
+    return stress(model, press(model, move=(sideways, up)))[:, :, 1, 1].ravel()
+
+
+def network(outputs: int, seed: int) -> nnx.Sequential:
+    """The poster's layers, with Keras's initial weights and batch-norm constants."""
+    rngs, glorot = nnx.Rngs(seed), nnx.initializers.glorot_uniform()
+    return nnx.Sequential(
+        nnx.BatchNorm(len(LOWEST), epsilon=1e-3, rngs=rngs),
+        nnx.Linear(len(LOWEST), HIDDEN, kernel_init=glorot, rngs=rngs),
+        nnx.relu,
+        nnx.BatchNorm(HIDDEN, epsilon=1e-3, rngs=rngs),
+        nnx.Linear(HIDDEN, outputs, kernel_init=glorot, rngs=rngs),
+    )
+
+
+class Surrogate(NamedTuple):
+    """A trained network, in physical units, and its standardised errors over the epochs."""
+
+    predict: Callable[[np.ndarray], np.ndarray]
+    spread: np.ndarray  # each output's standard deviation over the training samples
+    curve: pd.DataFrame
+
+
+def mirror_order(body: Body) -> np.ndarray:
+    """For each output of a symmetric mesh, the output that is its mirror image."""
+    corners = body.points[body.quads]
+    inside = (corners + corners.mean(axis=1, keepdims=True)).reshape(-1, 2) / 2
+    return KDTree(inside).query(inside * (-1, 1) + (WIDTH, 0))[1]
+
+
+def equivalents(
+    inputs: np.ndarray, outputs: np.ndarray, mirror: np.ndarray, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Other exact solutions, free of charge: stress is proportional to C10, and mirrors."""
+    flip, c10 = random.random(len(inputs)) < 0.5, random.uniform(LOWEST[2], HIGHEST[2], len(inputs))
+    outputs = outputs * (c10 / inputs[:, 2])[:, None]
+    outputs[flip] = outputs[flip][:, mirror]
+    return np.column_stack([np.where(flip, -1, 1) * inputs[:, 0], inputs[:, 1], c10]), outputs
+
+
+def train(
+    inputs: np.ndarray, outputs: np.ndarray, mirror: np.ndarray, recipe: Recipe, seed: int
+) -> Surrogate:
+    """Fit the network to the training samples, standardised on those alone."""
+    mean, spread = outputs[TRAIN].mean(axis=0), outputs[TRAIN].std(axis=0)
+    centre, width = inputs[TRAIN].mean(axis=0), inputs[TRAIN].std(axis=0)
+
+    model = network(outputs.shape[1], seed)
+    training = nnx.graphdef(model)
+    weights, statistics = nnx.state(model, nnx.Param), nnx.state(model, nnx.BatchStat)
+    model.eval()
+    testing, adam = nnx.graphdef(model), optax.adam(recipe.rate, eps=1e-7)
+
+    def loss(weights: nnx.State, statistics: nnx.State, x: jax.Array, y: jax.Array) -> tuple:
+        model = nnx.merge(training, weights, statistics, copy=True)
+        return jnp.mean((model(x) - y) ** 2), nnx.state(model, nnx.BatchStat)
+
+    @jax.jit
+    def step(state: tuple, x: np.ndarray, y: np.ndarray) -> tuple:
+        weights, statistics, moments = state
+        gradient, statistics = jax.grad(loss, has_aux=True)(weights, statistics, x, y)
+        update, moments = adam.update(gradient, moments)
+        return optax.apply_updates(weights, update), statistics, moments
+
+    forward = jax.jit(lambda state, x: nnx.merge(testing, *state)(x))
+    state, errors = (weights, statistics, adam.init(weights)), []
+
+    def predict(inputs: np.ndarray) -> np.ndarray:
+        return np.asarray(forward(state[:2], (inputs - centre) / width)) * spread + mean
+
+    for epoch in range(1, EPOCHS + 1):
+        random = np.random.default_rng([seed, epoch])
+        for batch in np.split(random.permutation(TRAIN.stop), range(BATCH, TRAIN.stop, BATCH)):
+            x, y = inputs[batch], outputs[batch]
+            if recipe.symmetries:
+                x, y = equivalents(x, y, mirror, random)
+            state = step(state, (x - centre) / width, (y - mean) / spread)
+        if epoch % 20 == 0:
+            predicted, target = predict(inputs) / spread, outputs / spread
+            parts = TRAIN, VALIDATION, TEST
+            errors.append([epoch, *(ds.mse(predicted[part], target[part]) for part in parts)])
+    curve = pd.DataFrame(errors, columns=["epoch", "train", "validation", "test"])
+    return Surrogate(predict, spread, curve)
+
+
+def run(out: Path, quick: bool) -> pd.DataFrame:
+    """A row for each seed and recipe; times are CPU times. The maps are of the first seed.
+
+    A quick run has one seed and a coarse mesh.
+    """
+    out.mkdir(parents=True, exist_ok=True)
+    body = make_body(*(holed_block(10) if quick else holed_block()))
+    mesh, mirror = ds.Mesh(body.points, body.quads), mirror_order(body)
+    vertical_stress(body, np.array([0.0, -1.0, 1.0]))  # compile before timing
+    rows, curves = [], []
+    for seed in SEEDS[:1] if quick else SEEDS:
+        inputs = np.random.default_rng(seed).uniform(LOWEST, HIGHEST, (SAMPLES, len(LOWEST)))
+        started = time.process_time()
+        outputs = np.array([vertical_stress(body, sample) for sample in inputs])
+        solve_seconds = (time.process_time() - started) / SAMPLES
+
+        for name, recipe in RECIPES.items():
+            surrogate = train(inputs, outputs, mirror, recipe, seed)
+            predicted, target = surrogate.predict(inputs[TEST]), outputs[TEST]
+            standard = predicted / surrogate.spread, target / surrogate.spread
+            seconds = _seconds_each(surrogate, inputs[TEST])
+            curves.append(surrogate.curve.assign(recipe=name, seed=seed))
+            rows.append(
+                {
+                    "recipe": name,
+                    "seed": seed,
+                    "test_mse": ds.mse(*standard),
+                    "mean_pmse": ds.pmse(*standard).mean(),
+                    "relative_stress_error": np.sqrt(
+                        ds.mse(predicted, target) / np.mean(target**2)
+                    ),
+                    "solver_ms": 1e3 * solve_seconds,
+                    "surrogate_ms": 1e3 * seconds,
+                    "speed_up": solve_seconds / seconds,
+                }
+            )
+            if seed == SEEDS[0]:
+                maps = draw_maps(mesh, predicted, target, surrogate.spread)
+                maps.savefig(out / f"pmse-{name}.png", dpi=100)
+
+    history = pd.concat(curves)
+    draw_curves(history).savefig(out / "test-mse.png", dpi=100)
+    history.to_csv(out / "epochs.csv", index=False)
+    return pd.DataFrame(rows)
+
+
+def _seconds_each(surrogate: Surrogate, inputs: np.ndarray) -> float:
+    """The time for one field, asked for alone, as the solver is."""
+    surrogate.predict(inputs[:1])
+    started = time.process_time()
+    for sample in inputs:
+        surrogate.predict(sample[None])
+    return (time.process_time() - started) / len(inputs)
+
+
+def draw_curves(history: pd.DataFrame) -> Figure:
+    """Test MSE over the epochs: each seed thin, their mean bold, and the poster's as dots."""
+    figure = Figure(figsize=(6.4, 3.6), layout="constrained")
+    ax = figure.subplots()
+    for colour, (name, runs) in enumerate(history.groupby("recipe", sort=False)):
+        errors = runs.pivot(index="epoch", columns="seed", values="test")
+        ax.plot(errors, color=f"C{colour}", linewidth=0.6, alpha=0.5)
+        ax.plot(errors.mean(axis=1), color=f"C{colour}", linewidth=2, label=f"recipe: {name}")
+    ax.plot(*zip(*POSTER_MSE.items(), strict=True), "ko", label="the poster (read off its plot)")
+    ax.set(xlabel="epoch", ylabel="test MSE, standardised", yscale="log")
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.legend(frameon=False)
+    return figure
+
+
+def draw_maps(
+    mesh: ds.Mesh, predicted: np.ndarray, target: np.ndarray, spread: np.ndarray
+) -> Figure:
+    """PMSE beside the worst sample's squared error, in standard and in physical units."""
+    figure = Figure(figsize=(10.5, 4.4), layout="constrained")
+    worst = np.mean(((predicted - target) / spread) ** 2, axis=1).argmax()
+    views = {
+        "PMSE over the test set": slice(None),
+        "Squared error of its outlier": slice(worst, worst + 1),
+    }
+    units = {"standardised": spread, "stress²": 1.0}
+    for axes, (unit, scale) in zip(figure.subplots(2, 2), units.items(), strict=True):
+        for ax, (title, samples) in zip(axes, views.items(), strict=True):
+            errors = ds.pmse(predicted[samples] / scale, target[samples] / scale)
+            norm = LogNorm(errors.max() / 1e4, errors.max(), clip=True)
+            ds.plot_field(mesh, errors.reshape(-1, 4), ax=ax, label=unit, norm=norm, cmap="magma_r")
+            ax.set(title=title, xticks=[], yticks=[])
+            ax.margins(0)
+    return figure
