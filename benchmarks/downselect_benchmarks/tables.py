@@ -75,5 +75,5 @@ def recompute(name: str, out: Path, **running: Any) -> Path:
 
 def _joined(name: str) -> ds.Pool:
     pool = TABLES[name].problem().pool
-    values = pd.read_csv(DATA / f"{name}.csv.gz", index_col="id", float_precision="round_trip")
+    values = pd.read_csv(DATA / f"{name}.csv.gz", index_col="id")
     return pool.with_values(**{key: c.to_numpy() for key, c in values.loc[pool.ids].items()})
