@@ -4,7 +4,11 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from downselect.errors import DownselectError, Failed, InputError, Retry, StorageError
+    from downselect.auditing import Audit, audit
+    from downselect.command import Command
+    from downselect.comparing import compare
+    from downselect.comparison import Comparison
+    from downselect.errors import DownselectError, Failed, InputError, Retry, Stopped, StorageError
     from downselect.fields import Mesh, mse, plot_field, pmse
     from downselect.history import History, Prior
     from downselect.pool import Pool
@@ -16,7 +20,11 @@ if TYPE_CHECKING:
 
 # Each name is imported on first use, so that `downselect --help` and `status` start at once.
 _PUBLIC = {
-    "errors": ("DownselectError", "Failed", "InputError", "Retry", "StorageError"),
+    "auditing": ("Audit", "audit"),
+    "command": ("Command",),
+    "comparing": ("compare",),
+    "comparison": ("Comparison",),
+    "errors": ("DownselectError", "Failed", "InputError", "Retry", "Stopped", "StorageError"),
     "fields": ("Mesh", "mse", "plot_field", "pmse"),
     "history": ("History", "Prior"),
     "pool": ("Pool",),

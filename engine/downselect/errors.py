@@ -1,5 +1,7 @@
 """The exceptions that users raise and catch."""
 
+from typing import Any
+
 
 class DownselectError(Exception):
     """Something the user can put right. The message says where, and what to try."""
@@ -19,3 +21,13 @@ class Failed(Exception):
 
 class Retry(Exception):
     """Raise this from `evaluate` when the machine is at fault. The graph is tried again."""
+
+
+class Stopped(DownselectError, RuntimeError):
+    """A run stopped early to protect its budget.
+
+    `result` has what it found, and `details` the first failure's traceback, if there is one.
+    """
+
+    result: Any = None
+    details: str = ""

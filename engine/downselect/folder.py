@@ -35,18 +35,19 @@ class Folder:
         self.store = Store(path and path / STORE)
 
     @contextmanager
-    def lock(self, name: str, wait: bool = True) -> Iterator[bool]:
+    def lock(self, name: str, wait: float = -1) -> Iterator[bool]:
         """Hold a lock against other threads and processes; yield whether it was had.
 
-        The operating system frees it when its process dies, so it is never stale.
+        It waits `wait` seconds, or for ever. The operating system frees the lock when its process
+        dies, so it is never stale.
         """
         with ExitStack() as stack:
-            held = self._locks[name].acquire(wait)
+            held = self._locks[name].acquire(timeout=wait)
             if held:
                 stack.callback(self._locks[name].release)
             if held and self.path:
                 try:
-                    stack.enter_context(FileLock(self.path / f".{name}.lock", -1 if wait else 0))
+                    stack.enter_context(FileLock(self.path / f".{name}.lock", wait))
                 except Timeout:
                     held = False
             yield held

@@ -1,7 +1,7 @@
 """Many graphs as a few flat arrays, and the ways in and out of that form."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,7 +18,7 @@ MAX_NODES = 30_000
 MAX_EDGES = 1_000_000
 MAX_POOL_NODES = 100_000_000
 MAX_ID_LENGTH = 500
-_PART_NODES = 100_000
+_PART_NODES = 20_000
 
 
 class Record(NamedTuple):
@@ -92,15 +92,14 @@ class Layout:
             {name: column.take(rows) for name, column in self.graphs.items()},
         )
 
-    def parts(self) -> Iterator["Layout"]:
-        """Consecutive pieces of bounded size, for work whose memory must not grow with the pool."""
+    def row_groups(self) -> list[np.ndarray]:
+        """The rows in pieces of bounded size, for work whose memory must not grow with the pool."""
         piece = (self.node_starts[:-1] + self.edge_starts[:-1]) // (2 * _PART_NODES)
-        for rows in np.split(np.arange(len(self)), np.flatnonzero(np.diff(piece)) + 1):
-            yield self.take(rows)
+        return np.split(np.arange(len(self)), np.flatnonzero(np.diff(piece)) + 1)
 
     def digests(self) -> np.ndarray:
         """A hash of each graph's content, whatever the order of its nodes and edges."""
-        return np.concatenate([part._digests() for part in self.parts()])
+        return np.concatenate([self.take(rows)._digests() for rows in self.row_groups()])
 
     def _digests(self) -> np.ndarray:
         names = self.names.hashes("node")
@@ -113,7 +112,9 @@ class Layout:
         return run_sums(nodes, self.node_starts) + run_sums(edges, self.edge_starts) + graphs
 
 
-def build(records: Iterable[Record], skip: tuple[Sequence[str], ...] = ((), ())) -> Layout:
+def build(
+    records: Iterable[Record], source: str = "The pool", skip: tuple[Sequence[str], ...] = ((), ())
+) -> Layout:
     """Lay out `records`, leaving out the node and edge entries named in `skip`."""
     parts: list[Layout] = []
     waiting: list[Record] = []
@@ -124,13 +125,13 @@ def build(records: Iterable[Record], skip: tuple[Sequence[str], ...] = ((), ()))
         _check(record, seen, nodes)
         seen.add(record.id)
         waiting.append(record)
-        if nodes - laid_out > _PART_NODES // 5:
+        if nodes - laid_out > _PART_NODES:
             parts.append(_part(waiting, skip))
             waiting, laid_out = [], nodes
     if waiting:
         parts.append(_part(waiting, skip))
     if not parts:
-        raise InputError("The pool is empty: give it at least one graph.")
+        raise InputError(f"{source} is empty: a pool needs at least one graph.")
     return join(parts)
 
 

@@ -62,6 +62,16 @@ def interpret(result: Any, required: Sequence[str]) -> Outcome:
     return Outcome("ok", metrics, stored)
 
 
+def accident(outcome: Outcome, details: str) -> Outcome:
+    """A failure that the evaluator did not mean, with what is known of it under "traceback"."""
+    stored = plain.dumps(plain.loads(outcome.stored) | {"traceback": details})
+    return outcome._replace(status="failed", stored=stored)
+
+
+def accident_details(stored: str) -> str:
+    return plain.loads(stored).get("traceback", "")
+
+
 def _number(value: Any, any_shape: bool) -> float | None:
     """`value` as a float if it is one real number; with `any_shape`, also an array of just one."""
     if hasattr(value, "__array__"):

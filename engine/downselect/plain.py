@@ -28,6 +28,13 @@ def loads(text: str) -> Any:
     return json.loads(text, object_hook=_untagged)
 
 
+def untyped(value: Any) -> Any:
+    """For `json.dumps(default=...)`, in files that other programs read: arrays become lists."""
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=repr)
+    return np.asarray(value).tolist() if hasattr(value, "__array__") else str(value)
+
+
 def _tagged(value: Any) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value

@@ -59,7 +59,7 @@ def load_problem(reference: str, options: Mapping[str, Any] | None = None) -> Pr
         raise InputError(f"{reference} takes no options; make it a function that does.")
     if not isinstance(found, Problem):
         raise InputError(f"{reference} gives a {type(found).__name__}, not a ds.Problem.")
-    found.reference = _absolute(reference)
+    found.reference = _absolute(reference), options
     return found
 
 
@@ -73,12 +73,7 @@ def strategy_name(strategy: str | Strategy) -> str:
     return getattr(strategy, "name", type(strategy).__name__)
 
 
-def make_strategy(name: str, problem: Problem | None = None) -> Strategy:
-    if problem is not None and ":" not in name and name not in registered("strategies"):
-        raise InputError(
-            f"This study chooses with the object {name!r}. Open it from Python and pass that "
-            "object as strategy=, or start a study with a named strategy (file.py:name)."
-        )
+def make_strategy(name: str) -> Strategy:
     found = load(_resolved("strategies", name))
     return found() if isinstance(found, type) or not isinstance(found, Strategy) else found
 

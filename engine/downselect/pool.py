@@ -211,23 +211,26 @@ def _records(graphs: "Iterable[nx.Graph]", start: int) -> Iterator[flat.Record]:
     if isinstance(graphs, Sequence) and len(graphs) > flat.MAX_GRAPHS:
         raise InputError(f"{len(graphs):,} graphs is past the limit of {flat.MAX_GRAPHS:,}.")
     for position, graph in enumerate(graphs):
-        place = f"Graph {position}"
         if not isinstance(graph, nx.Graph):
-            raise InputError(f"{place} is a {type(graph).__name__}, not a networkx graph.")
-        at = {name: index for index, name in enumerate(graph)}
-        many = graph.is_multigraph()
-        edges = list(graph.edges(keys=True, data=True) if many else graph.edges(data=True))
-        # The dictionaries are copied now: a generator may change and yield one graph again.
-        yield flat.Record(
-            place,
-            str(graph.graph.get("id", start + position)),
-            graph.is_directed(),
-            many,
-            list(at),
-            [dict(data) for _, data in graph.nodes(data=True)],
-            [at[edge[0]] for edge in edges],
-            [at[edge[1]] for edge in edges],
-            [edge[2] for edge in edges] if many else [ABSENT] * len(edges),
-            [dict(edge[-1]) for edge in edges],
-            dict(graph.graph),
-        )
+            raise InputError(f"Graph {position} is a {type(graph).__name__}, not a networkx graph.")
+        yield record_of(graph, f"Graph {position}", start + position)
+
+
+def record_of(graph: "nx.Graph", place: str, default_id: Any) -> flat.Record:
+    at = {name: index for index, name in enumerate(graph)}
+    many = graph.is_multigraph()
+    edges = list(graph.edges(keys=True, data=True) if many else graph.edges(data=True))
+    # The dictionaries are copied now: a generator may change and yield one graph again.
+    return flat.Record(
+        place,
+        str(graph.graph.get("id", default_id)),
+        graph.is_directed(),
+        many,
+        list(at),
+        [dict(data) for _, data in graph.nodes(data=True)],
+        [at[edge[0]] for edge in edges],
+        [at[edge[1]] for edge in edges],
+        [edge[2] for edge in edges] if many else [ABSENT] * len(edges),
+        [dict(edge[-1]) for edge in edges],
+        dict(graph.graph),
+    )

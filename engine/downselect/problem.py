@@ -54,8 +54,8 @@ class Problem:
     strategy: "str | Strategy | None" = None
     budget: int | None = None
     pool: Pool = field(init=False)
-    reference: str | None = field(init=False, default=None)
-    """How to import this problem again: an entry point's name, or `file.py:name`."""
+    reference: tuple[str, Mapping[str, Any]] | None = field(init=False, default=None)
+    """The arguments with which `plugins.load_problem` makes this problem again."""
 
     def __post_init__(self, graphs: "Pool | Iterable[nx.Graph]") -> None:
         self.goal = _goals(self.goal)

@@ -15,9 +15,9 @@ from downselect.errors import InputError
 from downselect.folder import STORE, Folder
 from downselect.history import History, Prior
 from downselect.ledger import Ledger
-from downselect.plugins import make_strategy, strategy_name
+from downselect.plugins import load_problem, make_strategy, registered, strategy_name
 from downselect.pool import Pool
-from downselect.problem import Problem
+from downselect.problem import Problem, replay
 from downselect.protocols import Proposal, Recall, Strategy
 
 if TYPE_CHECKING:
@@ -58,13 +58,12 @@ class Study(Ledger):
         suggested = strategy_name(problem.strategy or "default")
         defaults = {"top_k": 100, "seed": 0, "strategy": suggested, "prior": []}
         folder = Folder(None if path is None else Path(path).expanduser().absolute())
-        folder.begin(defaults | given | {"reference": problem.reference}, problem.pool, priors)
+        code = {"reference": problem.reference, "replays": problem.evaluate is replay}
+        folder.begin(defaults | given | code, problem.pool, priors)
         super().__init__(folder, problem)
         folder.check_settings(self.settings, given)
         folder.check_pool(self.pool, problem.pool)
         self._pools.clear()
-        if strategy is None and self.settings["strategy"] == suggested:
-            strategy = problem.strategy
         self._strategy = strategy
 
     @classmethod
@@ -83,6 +82,19 @@ class Study(Ledger):
         study._strategy = None
         return study
 
+    def load_code(self) -> None:
+        """Import the problem of an opened study again, to evaluate, draw or export."""
+        problem, reference = self.problem, self.settings["reference"]
+        if reference is None and problem.name in registered("problems") and problem.options:
+            reference = problem.name, problem.options
+        if self.settings["replays"]:
+            problem.evaluate = replay
+        if reference:
+            found = load_problem(*reference)
+            self.folder.check_settings(self.settings, {"options": found.settings()["options"]})
+            for name in ("evaluate", "draw", "export", "meshes", "strategy"):
+                setattr(problem, name, getattr(found, name))
+
     @property
     def top_k(self) -> int:
         return min(self.settings["top_k"], len(self.pool))
@@ -94,8 +106,20 @@ class Study(Ledger):
 
     @property
     def strategy(self) -> Strategy:
-        if self._strategy is None or isinstance(self._strategy, str):
-            self._strategy = make_strategy(self.settings["strategy"], self.problem)
+        name = self.settings["strategy"]
+        if self._strategy is None and ":" not in name and name not in registered("strategies"):
+            if self.problem.strategy is None:
+                self.load_code()
+            if self.problem.strategy is None or strategy_name(self.problem.strategy) != name:
+                raise InputError(
+                    f"This study chooses with the object {name!r}. Open it from Python and pass "
+                    "that object as strategy=, or start a study with a strategy as file.py:name."
+                )
+        if self._strategy is None:
+            suggested = self.problem.strategy
+            self._strategy = suggested if suggested and strategy_name(suggested) == name else name
+        if isinstance(self._strategy, str):
+            self._strategy = make_strategy(self._strategy)
         return self._strategy
 
     @property
@@ -109,7 +133,7 @@ class Study(Ledger):
         """The next graphs to evaluate. Fewer come when the pool or the strategy has no more."""
         count = self.default_batch if count is None else whole_number("count", count, 0)
         with self.folder.lock("choose"):
-            with self.folder.lock("run", wait=False) as no_runner:
+            with self.folder.lock("run", wait=0) as no_runner:
                 if no_runner:
                     self.recover()
             while (short := count - self.count("queued")) > 0 and self._choose(short):
@@ -140,12 +164,18 @@ class Study(Ledger):
                     self._keep_outlook(proposal, history)
 
     def result(self, refresh: bool = True) -> "Result":
-        """The tables as they stand. Without `refresh`, the shortlist is the last one made."""
+        """The tables as they stand. They are also written to the study's folder.
+
+        Without `refresh` nothing is fitted or written, and the shortlist is the last one made.
+        """
         from downselect.result import Result
 
         if refresh:
             self.refresh()
-        return Result(self)
+        result = Result(self)
+        if refresh and self.path:
+            result.save_tables()
+        return result
 
     def _propose(self, history: History, count: int) -> Proposal:
         with self.store.transaction(write=False):
@@ -197,6 +227,7 @@ class Study(Ledger):
         outlook = proposal.outlook
         self.store.set_arrays("outlook", snapshot.outlook_arrays(outlook))
         self.store.set(recall=outlook and outlook.recall, outlook_of=_stamp(history))
+        self.store.set(outlook_known=len(history))
 
 
 def whole_number(name: str, value: Any, least: int) -> int:

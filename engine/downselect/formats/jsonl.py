@@ -4,26 +4,36 @@ import gzip
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from downselect import layout
-from downselect.columns import ABSENT
+from downselect import layout, plain
 from downselect.errors import InputError
-from downselect.files import replacing
+from downselect.files import reading, replacing
+from downselect.formats.records import pool_of, record
 from downselect.pool import Pool
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+MAX_LINE = 2**27
 
 
 def read(path: Path) -> Pool:
-    return Pool(layout.build(_records(path), skip=(["id"], ["source", "target", "key"])))
+    with reading(path):
+        return pool_of(_records(path), path)
 
 
 def write(pool: Pool, path: Path) -> None:
+    with replacing(path) as scratch, _open(scratch, "wt") as file:
+        file.writelines(map(line, pool))
+
+
+def line(graph: "nx.Graph") -> str:
     import networkx as nx
 
-    with replacing(path) as scratch, _open(scratch, "wt") as file:
-        for graph in pool:
-            id = graph.graph.pop("id")
-            file.write(json.dumps({"id": id, **nx.node_link_data(graph, edges="edges")}) + "\n")
+    data = nx.node_link_data(graph, edges="edges")
+    data["graph"] = dict(data["graph"])
+    return json.dumps({"id": data["graph"].pop("id"), **data}, default=plain.untyped) + "\n"
 
 
 def _open(path: Path, mode: str) -> Any:
@@ -33,28 +43,38 @@ def _open(path: Path, mode: str) -> Any:
 
 def _records(path: Path) -> Iterator[layout.Record]:
     with _open(path, "rt") as file:
-        lines = ((number, line) for number, line in enumerate(file, 1) if not line.isspace())
-        for position, (number, line) in enumerate(lines):
+        lines = enumerate(iter(lambda: file.readline(MAX_LINE), ""), 1)
+        for position, (number, text) in enumerate(pair for pair in lines if pair[1].strip()):
             place = f"{path}, line {number}"
+            if len(text) == MAX_LINE:
+                raise InputError(f"{place} is past the limit of {MAX_LINE:,} characters.")
             try:
-                yield _record(json.loads(line), place, position)
-            except (ValueError, KeyError, TypeError, AttributeError) as error:
-                raise InputError(f"{place}: not a node-link graph ({error!r}).") from error
+                yield _record(json.loads(text), place, position)
+            except json.JSONDecodeError as error:
+                why = f"{error.msg}, at character {error.pos + 1}"
+                raise InputError(f"{place} is not JSON ({why}). Put one graph a line.") from error
+            except KeyError as error:
+                raise InputError(
+                    f"{place} is not a node-link graph: {error} is missing."
+                ) from error
+            except (TypeError, AttributeError, RecursionError) as error:
+                raise InputError(f"{place} is not a node-link graph: {error}.") from error
 
 
 def _record(entry: dict[str, Any], place: str, position: int) -> layout.Record:
-    nodes, edges, graph = entry["nodes"], entry["edges"], entry.get("graph", {})
-    at = {node["id"]: index for index, node in enumerate(nodes)}
-    return layout.Record(
-        place,
-        str(entry.get("id", graph.get("id", position))),
-        entry.get("directed", False),
-        entry.get("multigraph", False),
-        list(at),
-        nodes,
-        [at[edge["source"]] for edge in edges],
-        [at[edge["target"]] for edge in edges],
-        [edge.get("key", ABSENT) for edge in edges],
-        edges,
-        graph,
-    )
+    nodes, graph = entry["nodes"], entry.get("graph", {})
+    edges = entry["links"] if "links" in entry else entry["edges"]
+    directed, multigraph = entry.get("directed", False), entry.get("multigraph")
+    if directed not in (True, False) or multigraph not in (True, False, None):
+        raise TypeError('"directed" and "multigraph" must be true or false')
+    id = entry.get("id", graph.get("id"))
+    if any(type(node["id"]) is list for node in nodes):
+        for item in (*nodes, *edges):
+            item.update({k: _name(item[k]) for k in ("id", "source", "target") if k in item})
+    id = str(position if id is None else id)
+    return record(place, id, nodes, edges, graph, bool(directed), multigraph)
+
+
+def _name(value: Any) -> Any:
+    """JSON has no tuples, so a node that was named by one comes as a list."""
+    return tuple(map(_name, value)) if isinstance(value, list) else value

@@ -9,7 +9,7 @@ from downselect.protocols import Proposal, State
 
 def at_random(key: int, history: History, count: int) -> np.ndarray:
     """`count` free graphs. Under one key, a larger count only adds to a smaller one."""
-    return np.random.default_rng(key).permutation(history.free)[:count]
+    return history.free[np.random.default_rng(key).permutation(len(history.free))[:count]]
 
 
 class Random:

@@ -1,0 +1,3 @@
+from downselect.cli import main
+
+main()

@@ -1,0 +1,52 @@
+"""The command line. Commands import what they need when they run, so that it starts at once."""
+
+import os
+import signal
+import sys
+from importlib.metadata import entry_points, version
+from typing import Annotated
+
+import typer
+
+from downselect.cli import by_hand, running, viewing
+from downselect.errors import DownselectError
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(version("downselect"))
+        raise typer.Exit
+
+
+def _root(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Find the best k of many candidate graphs while evaluating only a few."""
+
+
+def application() -> typer.Typer:
+    app = typer.Typer(
+        callback=_root, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+    )
+    for module in (running, by_hand, viewing):
+        app.add_typer(module.app)
+    for entry in entry_points(group="downselect.commands"):
+        app.add_typer(entry.load())
+    return app
+
+
+def main() -> None:
+    from platformdirs import user_cache_path
+
+    cache = os.environ.get("DOWNSELECT_CACHE") or user_cache_path("downselect")
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", os.path.join(cache, "jax"))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
+    # A scheduler's polite kill ends a run as cleanly as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        application()()
+    except (DownselectError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,148 @@
+"""The options that several commands share, and the problem that they describe."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from downselect.errors import InputError
+
+if TYPE_CHECKING:
+    from downselect.problem import Problem
+
+_PROBLEM, _SEARCH, _WORKERS = "Problem", "Search", "Evaluation"
+
+
+def _option(panel: str, help: str, *names: str, **more: Any) -> Any:
+    return Option(*names, help=help, rich_help_panel=panel, show_default=False, **more)
+
+
+Source = Annotated[
+    str,
+    Argument(help="A built-in's name, file.py:name, or a pool file or folder.", metavar="SOURCE"),
+]
+Folder = Annotated[Path, Argument(help="The study's folder.", metavar="DIR")]
+Out = Annotated[Path | None, Option(help="The folder to write to. By default runs/<name>.")]
+Names = list[str] | None
+Minimize = Annotated[Names, _option(_PROBLEM, "A metric to minimise. Repeat for a Pareto front.")]
+Maximize = Annotated[Names, _option(_PROBLEM, "A metric to maximise.")]
+Limit = Annotated[Names, _option(_PROBLEM, "A bound, such as 'mass<=3' or 'gain>=10'.")]
+Known = Annotated[Names, _option(_PROBLEM, "A metric that the pool gives for free.")]
+Feature = Annotated[Names, _option(_PROBLEM, "A graph-level attribute that the model may see.")]
+Settings = Annotated[
+    Names, _option(_PROBLEM, "name=value, for a problem or a file format.", "--option", "-o")
+]
+Budget = Annotated[int | None, _option(_SEARCH, "Evaluations to spend in all.")]
+Batch = Annotated[int | None, _option(_SEARCH, "Graphs to choose at a time.")]
+TopK = Annotated[int | None, _option(_SEARCH, "How many of the best to find (100).")]
+Seed = Annotated[int | None, _option(_SEARCH, "The same seed gives the same search (0).")]
+Strategy = Annotated[str | None, _option(_SEARCH, "A strategy's name, or file.py:name.")]
+Prior = Annotated[list[Path] | None, _option(_SEARCH, "The folder of an earlier, related study.")]
+UntilRecall = Annotated[float | None, _option(_SEARCH, "Stop at this estimated recall.")]
+Command = Annotated[str | None, _option(_WORKERS, "A program that evaluates a graph's file.")]
+Workers = Annotated[int | None, _option(_WORKERS, "Evaluations to run at once.")]
+Timeout = Annotated[float | None, _option(_WORKERS, "Seconds after which an evaluation fails.")]
+Scheduler = Annotated[str | None, _option(_WORKERS, "A Dask scheduler's address or file.")]
+RetryFailed = Annotated[
+    bool, _option(_WORKERS, "First try the failed graphs again.", "--retry-failed")
+]
+KeepGoing = Annotated[
+    bool, _option(_WORKERS, "Go on though all has failed so far.", "--keep-going")
+]
+
+
+def settings_of(pairs: Names) -> dict[str, Any]:
+    """Each value is JSON if it can be, else text."""
+    settings = {}
+    for pair in pairs or ():
+        name, equals, text = pair.partition("=")
+        if not equals:
+            raise InputError(f"An option is written name=value, not {pair!r}.")
+        try:
+            value = json.loads(text.lower() if text in ("True", "False") else text)
+        except ValueError:
+            value = text
+        settings[name.strip().replace("-", "_")] = value
+    return settings
+
+
+def is_code(source: str) -> bool:
+    from downselect.plugins import registered
+
+    return source in registered("problems") or (":" in source and not Path(source).exists())
+
+
+def problem_of(given: dict[str, Any], evaluated: bool = True) -> "Problem":
+    """The problem that a command's arguments describe.
+
+    A pool file's values are replayed, unless there is a command or nothing is to be `evaluated`.
+    """
+    from downselect.command import Command
+    from downselect.plugins import load_problem, registered
+    from downselect.pool import Pool
+    from downselect.problem import Problem
+
+    source, settings = given["source"], settings_of(given["option"])
+    goal = {name: way[:3] for way in ("minimize", "maximize") for name in given[way] or ()}
+    if both := set(given["minimize"] or ()) & set(given["maximize"] or ()):
+        raise InputError(f"{min(both)!r} cannot be both minimised and maximised.")
+    command = given.get("command")
+    changes = {
+        "goal": goal,
+        "limits": _limits(given["limit"]),
+        "known": given["known"],
+        "features": given["feature"],
+        "evaluate": command and Command(command),
+    }
+    changes = {name: value for name, value in changes.items() if value}
+    if is_code(source):
+        problem = load_problem(source, settings)
+        if "known" in changes:
+            changes["known"] = dict.fromkeys([*problem.known, *given["known"]])
+        return problem.but(**changes) if changes else problem
+    if source.endswith(".py") or not Path(source).exists():
+        raise InputError(
+            f"{source!r} is no pool file, and none of: {', '.join(registered('problems'))}. "
+            "Name a problem of your own as file.py:name."
+        )
+    if not goal:
+        raise InputError("The goal is missing: give --minimize METRIC or --maximize METRIC.")
+    make: Any = Problem.replay if evaluated and not command else Problem
+    name = Path(source).absolute().name.split(".")[0]
+    return make(Pool.read(source, **settings), name=name, **changes)
+
+
+def folder_of(out: Path | None, problem: "Problem", suffix: str = "") -> Path:
+    from downselect.files import safe_name
+
+    return out or Path("runs", safe_name(problem.name) + suffix)
+
+
+@contextmanager
+def dask_client(scheduler: str | None) -> Iterator[Any]:
+    if scheduler is None:
+        yield None
+        return
+    try:
+        from distributed import Client
+    except ModuleNotFoundError as error:
+        raise InputError(
+            "--scheduler needs Dask: install downselect with the dask extra."
+        ) from error
+    where = {"scheduler_file" if Path(scheduler).is_file() else "address": scheduler}
+    with Client(**where, set_as_default=False) as client:
+        yield client
+
+
+def _limits(texts: Names) -> dict[str, list[float | None]]:
+    limits: dict[str, list[float | None]] = {}
+    for text in texts or ():
+        name, relation, number = text.partition("<=" if "<=" in text else ">=")
+        try:
+            limits.setdefault(name.strip(), [None, None])[relation == "<="] = float(number)
+        except ValueError:
+            raise InputError(f"A limit is written 'mass<=3' or 'gain>=10', not {text!r}.") from None
+    return limits

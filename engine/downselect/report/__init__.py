@@ -1,0 +1,1 @@
+"""A result as figures, files and one HTML page."""

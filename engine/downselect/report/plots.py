@@ -1,0 +1,114 @@
+"""The figures of a result. Each function gives None where it has nothing to show."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from downselect import ranking
+from downselect.fields import Mesh, mse, plot_field, pmse
+from downselect.report.style import BLUE, GREY, ORANGE, figure, literal
+from downselect.snapshot import sign
+
+if TYPE_CHECKING:
+    from downselect.result import Result
+
+
+def figures(result: "Result") -> dict[str, Figure]:
+    made = {plot.__name__: plot(result) for plot in (progress, recall, front, quality)}
+    made |= {f"pmse {name}": error_map(result, name) for name in result.predicted_fields}
+    return {name: fig for name, fig in made.items() if fig is not None}
+
+
+def progress(result: "Result") -> Figure | None:
+    """Each result in order, with the best so far."""
+    history, name = result.history, result.history.goals[0]
+    if not history.ok.any():
+        return None
+    step = np.zeros(len(result.pool), int)
+    step[result.pool.find(result.evaluations["id"])] = np.arange(len(result.evaluations)) + 1
+    order = np.argsort(step[history.rows])
+    steps, turn = step[history.rows][order], sign(result.problem, name)
+    values, feasible = (
+        np.where(history.ok, history.values[:, 0], np.nan)[order],
+        history.feasible[order],
+    )
+    best = np.isin(order, history.top)
+    fig, axes = figure()
+    axes.plot(steps, turn * values, ".", color=GREY, markersize=3, label="evaluated")
+    axes.plot(steps[best], turn * values[best], ".", color=BLUE, markersize=5, label="in the top")
+    so_far = turn * np.fmax.accumulate(np.where(feasible, values, np.nan))
+    axes.step(steps, so_far, where="post", color=ORANGE, label="best so far")
+    axes.set(xlabel="Evaluations", ylabel=literal(name), yscale=_scale(turn * values))
+    fig.legend(loc="outside upper center", ncols=3, frameon=False)
+    return fig
+
+
+def recall(result: "Result") -> Figure | None:
+    """The estimate of recall before each batch, and now."""
+    if result.recall is None:
+        return None
+    columns = ["known", "recall", "recall_low", "recall_high"]
+    before = result.rounds.reindex(columns=columns).dropna().to_numpy(float)
+    known, estimate, low, high = np.vstack([before, [len(result.history), *result.recall]]).T
+    fig, axes = figure()
+    axes.fill_between(known, low, high, color=BLUE, alpha=0.2, linewidth=0, label="90% interval")
+    axes.plot(known, estimate, ".-", color=BLUE, label="estimate")
+    axes.set(xlabel="Evaluations", ylabel="Share of the true top found", ylim=(0, 1.02))
+    fig.legend(loc="outside upper center", ncols=2, frameon=False)
+    return fig
+
+
+def front(result: "Result") -> Figure | None:
+    """The first two goals against each other."""
+    history = result.history
+    if len(history.goals) < 2 or not len(history.top):
+        return None
+    points = history.values[:, :2] * [sign(result.problem, name) for name in history.goals[:2]]
+    best = history.top[ranking.front(history.values[history.top, : len(history.goals)])]
+    fig, axes = figure()
+    axes.plot(*points[history.ok].T[::-1], ".", color=GREY, markersize=3, label="evaluated")
+    axes.plot(*points[history.top].T[::-1], ".", color=BLUE, label="layers behind")
+    line = "o-" if len(history.goals) == 2 else "o"
+    axes.plot(*points[best].T[::-1], line, color=ORANGE, markersize=4, label="front")
+    axes.set(ylabel=literal(history.goals[0]), yscale=_scale(points[history.ok, 0]))
+    axes.set(xlabel=literal(history.goals[1]), xscale=_scale(points[history.ok, 1]))
+    fig.legend(loc="outside upper center", ncols=3, frameon=False)
+    return fig
+
+
+def quality(result: "Result") -> Figure | None:
+    """What the model said of each graph before it was evaluated, against what came of it."""
+    history = result.history
+    said = history.forecast("expected")
+    seen = np.isfinite(said) & history.ok
+    if seen.sum() < 3:
+        return None
+    truth = history.target[seen]
+    fig, axes = figure()
+    dots = axes.scatter(100 * said[seen], 100 * ranking.ranks(truth), 7, np.flatnonzero(seen))
+    fig.colorbar(dots, label="Evaluations before it")
+    axes.set(xlabel="Forecast percentile among the results then", ylabel="Percentile among all now")
+    if np.ptp(said[seen]) and np.ptp(truth):
+        spearman = np.corrcoef(ranking.ranks(said[seen]), ranking.ranks(truth))[0, 1]
+        axes.set_title(f"Rank correlation {spearman:.2f}, over {seen.sum():,} forecasts", size=10)
+    return fig
+
+
+def error_map(result: "Result", name: str) -> Figure | None:
+    """The PMSE of a field's forecasts, on the problem's mesh for it."""
+    predicted, actual = result.field(name)
+    errors = pmse(predicted, actual)
+    mesh = result.problem.meshes.get(name) or Mesh(np.arange(errors.size, dtype=float))
+    fig, axes = figure()
+    plot_field(
+        mesh, errors if name in result.problem.meshes else errors.ravel(), ax=axes, label="PMSE"
+    )
+    title = f"{literal(name)}: MSE {mse(predicted, actual):.3g} over {len(actual):,} forecasts"
+    axes.set_title(title, size=10)
+    return fig
+
+
+def _scale(values: Any) -> str:
+    values = values[np.isfinite(values)]
+    return "log" if values.min() > 0 and values.max() > 50 * values.min() else "linear"
