@@ -1,0 +1,1 @@
+"""Benchmarks: the peers, the papers' experiments, and speed."""

@@ -102,7 +102,7 @@ def read_result(job: Path) -> Any:
 
 def read_jobs(root: Path) -> list[tuple[str, Any]]:
     """The id and result of each graph whose latest job folder under `root` has a result.json."""
-    latest = {}
+    latest: dict[str, list[Any]] = {}
     for path in sorted(root.rglob(GRAPH), key=lambda path: (path.stat().st_mtime, path)):
         try:
             id, job = json.loads(path.read_text(encoding="utf-8"))["id"], path.parent

@@ -22,6 +22,7 @@ from downselect.files import replacing
 from downselect.measures import Truth
 from downselect.outcome import Outcome
 from downselect.plugins import make_strategy, strategy_name
+from downselect.pool import Pool
 from downselect.problem import Problem, replay
 from downselect.protocols import Strategy
 from downselect.runner import Plan, run
@@ -40,15 +41,16 @@ def compare(
     batch: int | None = None,
     top_k: int = 100,
     prior: Any = None,
+    answers: Pool | None = None,
     stop_at: float | None = None,
     path: str | PathLike[str] | None = None,
 ) -> Comparison:
     """Run each strategy on each seed, through the same `Study` that users get.
 
-    Recall is measured against the pool's own values where it carries them, and otherwise against
-    the best that any run found; each graph is then evaluated once for all the runs. A run ends at
-    the budget or, to save time, when its true recall reaches `stop_at`. With `path`, finished
-    runs are kept there and not repeated, and the tables and curves are written there.
+    Recall is measured against a replayed pool's values, or those that `answers` carries. Without
+    either it is against the best that any run found, and each graph is evaluated once for all the
+    runs. A run ends at the budget or, to save time, when its true recall reaches `stop_at`. With
+    `path`, finished runs are kept there and not repeated, and the tables and curves go there.
     """
     named = _named(strategies)
     seeds = list(seeds if isinstance(seeds, Iterable) else range(whole_number("seeds", seeds, 1)))
@@ -56,10 +58,13 @@ def compare(
     plan = Plan(problem.budget if budget is None else budget, batch)  # type: ignore[arg-type]
     if problem.evaluate is None:
         raise InputError("To compare strategies, the problem needs an evaluate function.")
-    carried = problem.evaluate is replay or getattr(problem.evaluate, "replays", False)
-    truth = Truth.of(problem, top_k) if carried else None
+    answers = problem.pool if problem.evaluate is replay else answers
+    truth = None
+    if answers is not None:
+        rows = answers.rows(problem.pool.ids)
+        truth = Truth(problem, {n: answers.values(n)[rows] for n in problem.metrics}, top_k)
     if stop_at and not truth:
-        raise InputError("stop_at needs a pool that carries its values.")
+        raise InputError("stop_at needs a replayed pool, or answers.")
     paid = None if truth else Study(problem, strategy="random", path=folder and folder / "paid")
     shared = problem.but(evaluate=_PaidOnce(paid)) if paid else problem
     settings = problem.settings() | {
@@ -81,7 +86,7 @@ def compare(
         identity = [settings, seed, study.settings["prior"], _fingerprint(named[name])]
         kept = folder and folder / "runs" / f"{text_hash(plain.dumps(identity)):016x}.json"
         runs.append(_run(study, plan, kept)._replace(strategy=name))
-    comparison = Comparison(problem, runs, truth or _found(problem, paid, top_k), carried)
+    comparison = Comparison(problem, runs, truth or _found(problem, paid, top_k), truth is not None)
     if folder:
         versions = {"python": sys.version.split()[0]} | {n: version(n) for n in _LIBRARIES}
         described = settings | {"strategies": list(named), "seeds": seeds, "versions": versions}

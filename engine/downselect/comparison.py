@@ -84,7 +84,7 @@ class Comparison:
         return pd.DataFrame(rows)
 
     def plot(self) -> "Figure":
-        """Recall against evaluations: each strategy's mean, in a band from its worst to best seed."""
+        """Recall against evaluations: each strategy's mean, in a band from worst to best seed."""
         from downselect.report.style import figure, literal
 
         fig, axes = figure(7, 4.2)

@@ -34,6 +34,7 @@ class History:
         free: The graphs that may be proposed.
         pending: The graphs that were chosen and have no result yet.
         forecasts: What the strategy said of each of `rows` when it proposed it.
+        hints: Free opinions of every graph of the pool, such as a prior's, as standard scores.
         subject: The metric that `target` is, if it is just one.
     """
 
@@ -50,11 +51,31 @@ class History:
     priors: tuple[Prior, ...] = ()
     forecasts: Sequence[Mapping[str, Any]] = ()
     extras: Sequence[str] = dataclasses.field(default=(), repr=False)
+    hints: tuple[np.ndarray, ...] = ()
     subject: str | None = None
 
     def __post_init__(self) -> None:
         for array in (self.rows, self.ok, self.values, self.free, self.pending):
             frozen(array)
+
+    @classmethod
+    def of(cls, rows: np.ndarray, values: np.ndarray, top_k: int = 100) -> "History":
+        """Just these results, for fitting a model outside a study."""
+        count, none = len(rows), np.zeros(0, int)
+        return cls(
+            rows=np.array(rows),
+            ok=np.ones(count, bool),
+            values=np.array(values, float)[:, None],
+            names=("value",),
+            goals=("value",),
+            limits={},
+            known={},
+            free=none,
+            pending=none,
+            top_k=top_k,
+            forecasts=[{}] * count,
+            extras=["{}"] * count,
+        )
 
     def __len__(self) -> int:
         return len(self.rows)

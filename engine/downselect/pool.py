@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -35,6 +36,7 @@ class Pool:
         self.layout: flat.Layout = graphs
         self.cache_folder: Path | None = None
         self._derived: dict[Any, Any] = {}
+        self._locks: dict[Any, threading.Lock] = {}
         frozen(graphs.ids)
 
     @classmethod
@@ -76,6 +78,9 @@ class Pool:
         if (row := self.find([id])[0]) < 0:
             raise KeyError(f"The pool has no graph with the id {id!r}.")
         return self.graph(row)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Pool, (self.layout,)
 
     def __repr__(self) -> str:
         return f"<Pool of {len(self):,} graphs>"
@@ -127,6 +132,11 @@ class Pool:
             return self
         return Pool(flat.join([pool.layout for pool in (self, *others)]))._distinct()
 
+    def beside(self, other: "Pool") -> "Pool":
+        """This pool's graphs and then the other's, with their positions as ids."""
+        both = flat.join([self.layout, other.layout])
+        return Pool(dataclasses.replace(both, ids=np.arange(len(both)).astype(str)))
+
     def values(self, name: str) -> np.ndarray:
         """A graph-level attribute as floats: NaN where absent or not a number."""
         if name not in self.layout.graphs:
@@ -163,12 +173,11 @@ class Pool:
 
         The engine's own features are also kept in `cache_folder`, for the next process.
         """
-        if compute not in self._derived:
-            own = getattr(compute, "__module__", "").startswith("downselect.features")
-            if self.cache_folder is None or not own:
-                self._derived[compute] = compute(self)
-            else:
-                self._derived[compute] = self._cached(compute, self.cache_folder)
+        with self._locks.setdefault(compute, threading.Lock()):
+            if compute not in self._derived:
+                own = getattr(compute, "__module__", "").startswith("downselect.features")
+                folder = self.cache_folder if own else None
+                self._derived[compute] = self._cached(compute, folder) if folder else compute(self)
         return self._derived[compute]
 
     def _cached(self, compute: Callable[["Pool"], Arrays], folder: Path) -> Arrays:

@@ -52,7 +52,7 @@ class Result:
 
     @cached_property
     def top(self) -> pd.DataFrame:
-        """The best evaluated graphs within the limits, best first, with what they stored but arrays."""
+        """The best graphs within the limits, best first, with all that they stored but arrays."""
         history = self.history
         table = self._table([self._by_row[row] for row in history.rows[history.top]])
         if len(history.goals) > 1:
@@ -97,7 +97,7 @@ class Result:
 
     @cached_property
     def failures(self) -> pd.DataFrame:
-        """Failures by reason, the commonest first, with one example. Numbers in reasons are merged."""
+        """Failures by reason, the commonest first. Reasons that differ in numbers are merged."""
         groups: dict[tuple[str, str], list[Trial]] = {}
         for trial in self._trials:
             if trial.status != "ok":

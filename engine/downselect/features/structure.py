@@ -5,6 +5,7 @@ graph. That is repeated in several views: in each, the edges of one group are we
 shows what depends on that group. Nothing here is particular to any kind of graph.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from downselect.features.attributes import UNIT, Encoded, encode, quantised
 from downselect.features.pieces import Piece, encoded, piece, pieces
 from downselect.pool import Arrays, Pool
 
-LEAK, WEAK, STEPS, FLOOR = 0.005, 0.1, 40, 1e-3
+LEAK, WEAK, STEPS, FLOOR, RIDGE = 0.005, 0.1, 40, 1e-3, 0.5
 _GROUPS, _EDGE_GROUPS = 8, 4
 _SAMPLE_NODES = 30_000
 
@@ -27,10 +28,14 @@ class _Groups(NamedTuple):
 
 
 def structure(pool: Pool) -> Arrays:
-    """Standardised int8 features: "nodes", and by graph "coupling", "resistance" and "totals"."""
+    """Features as int8, in steps of 1 / UNIT.
+
+    "nodes" has the attributes and degrees, in its first "plain" columns, and then the diffusions.
+    "graphs" is cut at "cuts" into declared attributes, totals, couplings and resistances.
+    """
     whole = pool.layout
     nodes, edges = encoded(pool)
-    count = max(_SAMPLE_NODES * len(pool) // max(whole.node_starts[-1], 1), 32)
+    count = max(_SAMPLE_NODES * len(pool) // max(whole.node_starts[-1], 1), 64)
     sample = piece(pool, np.sort(np.random.default_rng(0).permutation(len(pool))[:count]))
     groups = _Groups(
         nodes,
@@ -38,20 +43,31 @@ def structure(pool: Pool) -> Arrays:
         _widespread(nodes, sample.nodes, sample.layout.node_starts)[:_GROUPS],
         _widespread(edges, sample.edges, sample.layout.edge_starts)[:_EDGE_GROUPS],
     )
-    scales = {name: _scale(values) for name, values in _measure(sample, groups).items()}
-    out = {
-        name: np.empty(
-            (whole.node_starts[-1] if name == "nodes" else len(pool), len(kept)), np.int8
+    scales = {
+        name: _scaler(values, whiten=name not in ("degrees", "totals"))
+        for name, values in _measure(sample, groups).items()
+    }
+    declared = encode(whole.graphs, len(pool))
+
+    def blocks(part: Piece) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        got = {name: scales[name](values) for name, values in _measure(part, groups).items()}
+        by_node = [got["degrees"], got["diffusion"]]
+        by_graph = [got["totals"], got["coupling"], got["resistance"]]
+        return (
+            [nodes.inputs(part.nodes), *(quantised(block / 2) for block in by_node)],
+            [declared.inputs(part.graphs), *map(quantised, by_graph)],
         )
-        for name, (kept, _, _) in scales.items()
+
+    node_cuts, cuts = (
+        np.cumsum([b.shape[1] for b in bs]) for bs in blocks(piece(pool, sample.graphs[:1]))
+    )
+    out = {
+        "nodes": np.empty((whole.node_starts[-1], node_cuts[-1]), np.int8),
+        "graphs": np.empty((len(pool), cuts[-1]), np.int8),
     }
     for part in pieces(pool):
-        for name, values in _measure(part, groups).items():
-            kept, mean, deviation = scales[name]
-            at = part.nodes if name == "nodes" else part.graphs
-            out[name][at] = quantised((values[:, kept] - mean) / deviation)
-    out["declared"] = encode(whole.graphs, len(pool)).inputs()
-    return out
+        out["nodes"][part.nodes], out["graphs"][part.graphs] = map(np.hstack, blocks(part))
+    return out | {"plain": node_cuts[1], "cuts": cuts[:-1]}
 
 
 def _widespread(encoding: Encoded, items: np.ndarray, starts: np.ndarray) -> np.ndarray:
@@ -88,8 +104,10 @@ def _diffused(part: Piece, sources: np.ndarray, weights: np.ndarray) -> np.ndarr
     sources = np.tile(sources, views)
     solution = np.zeros_like(sources, order="C")
     diffuse(
-        *(a.astype(np.uint64) for a in (part.layout.node_starts, part.layout.edge_starts)),
-        *(a.astype(np.uint64) for a in (senders, receivers)),
+        part.layout.node_starts.astype(np.uint64),
+        part.layout.edge_starts.astype(np.uint64),
+        senders.astype(np.uint64),
+        receivers.astype(np.uint64),
         np.repeat(weights, width, axis=1),
         np.repeat(1 / diagonal, width, axis=1),
         np.ascontiguousarray(sources),
@@ -127,7 +145,8 @@ def _measure(part: Piece, groups: _Groups) -> dict[str, np.ndarray]:
     node_totals = _sums(np.hstack([np.ones_like(degree), nodes]), held.node_starts)
     edge_totals = _sums(np.hstack([np.ones((len(edges), 1)), edges]), held.edge_starts)
     return {
-        "nodes": np.hstack([np.log1p(degree), np.log1p(inward), _log(fields / 25)]),
+        "degrees": np.log1p(np.hstack([degree, inward])),
+        "diffusion": _log(fields / 25),
         "coupling": _log(couplings[:, :, a, b] / 25),
         "resistance": _log(resistance[:, :, a[a < b], b[a < b]]),
         "totals": np.arcsinh(np.hstack([node_totals, edge_totals]) / 4),
@@ -136,13 +155,23 @@ def _measure(part: Piece, groups: _Groups) -> dict[str, np.ndarray]:
 
 def _log(values: np.ndarray) -> np.ndarray:
     flat = values.reshape(len(values), np.prod(values.shape[1:]))
-    return np.log(flat.astype(np.float32).clip(0) + np.float32(FLOOR))
+    return np.log(flat.clip(0) + FLOOR)
 
 
-def _scale(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The columns that vary, with their means and deviations."""
-    kept = (
-        np.flatnonzero(values.std(axis=0, dtype=float) > 1e-3) if len(values) else np.zeros(0, int)
-    )
-    values = values[:, kept] if len(values) else np.zeros((1, 0))
-    return kept, *(f(values, axis=0, dtype=float).astype(np.float32) for f in (np.mean, np.std))
+def _scaler(sample: np.ndarray, whiten: bool) -> Callable[[np.ndarray], np.ndarray]:
+    """Standardise the columns that vary in `sample`.
+
+    Whitening lifts the small differences between views, which say the most, out of what the views
+    share. The symmetric (ZCA) form is unique, so no arbitrary sign or rotation enters.
+    """
+    kept = np.flatnonzero(sample.std(axis=0) > 1e-3) if len(sample) else np.zeros(0, int)
+    if not len(kept):
+        return lambda values: values[:, :0]
+    sample = sample[:, kept].astype(float)
+    mean, turn = sample.mean(axis=0), np.diag(1 / sample.std(axis=0))
+    if whiten:
+        standard = (sample - mean) @ turn
+        variances, axes = np.linalg.eigh(standard.T @ standard / len(standard))
+        gains = (variances + RIDGE) ** -0.5
+        turn = turn @ (axes * gains / np.sqrt(np.mean(variances * gains**2))) @ axes.T
+    return lambda values: (values[:, kept] - mean) @ turn

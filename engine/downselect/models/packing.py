@@ -38,7 +38,7 @@ def shape_for(inputs: Mapping[str, np.ndarray], graphs: int, most_nodes: int = 4
     """A shape that holds about `graphs` of the pool's typical graphs."""
     nodes, edges = (_typical(np.diff(inputs[f"{kind}_starts"])) for kind in ("node", "edge"))
     graphs = int(np.clip(most_nodes // max(nodes, edges / 4), 2, graphs))
-    return Shape(_rounded(graphs * nodes), _rounded(graphs * edges), graphs + 1)
+    return Shape(_rounded(graphs * nodes * 0.97), _rounded(graphs * edges), graphs + 1)
 
 
 def pack(
@@ -57,15 +57,20 @@ def pack(
         depth = max(depth // _GROWTH, 1)
 
 
+def padded(width: int) -> int:
+    """Inputs are padded with zeros to one of a few widths, for like pools to share compiled code."""
+    return width if width < 4 else _rounded(width, 16)
+
+
 def _typical(counts: np.ndarray) -> float:
     """The mean, without the rare giants."""
     return max(float(counts[counts <= np.quantile(counts, 0.95)].mean()), 1.0)
 
 
-def _rounded(size: float) -> int:
-    """The next of 64, 96, 128, 192, ..., so that like pools share compiled code."""
-    power = 2 ** int(np.log2(max(size, 63)))
-    return power * 3 // 2 if size < power * 1.5 else power * 2
+def _rounded(size: float, least: int = 64) -> int:
+    """The next of 16, 24, 32, 48, 64, 96, ..."""
+    power = 2 ** int(np.log2(max(size, least)))
+    return next(n for n in (power, power * 3 // 2, power * 2) if n >= size)
 
 
 def _cuts(node_ends: np.ndarray, edge_ends: np.ndarray, shape: Shape) -> np.ndarray:
@@ -97,9 +102,10 @@ def _stack(
     slot = np.arange(len(rows)) - firsts
 
     def spread(values: np.ndarray, at: np.ndarray, width: int, fill: int = 0) -> np.ndarray:
-        out = np.full((depth * width, *values.shape[1:]), fill, values.dtype)
-        out[at] = values
-        return out.reshape(depth, width, *values.shape[1:])
+        columns = tuple(map(padded, values.shape[1:]))
+        out = np.full((depth * width, *columns), fill, values.dtype)
+        (out[:, : values.shape[1]] if columns else out)[at] = values
+        return out.reshape(depth, width, *columns)
 
     def place(starts: np.ndarray, width: int) -> tuple[np.ndarray, ...]:
         """Where the items come from and go to, each graph's first place, and the counts."""
@@ -117,8 +123,8 @@ def _stack(
     shift = np.repeat(first_node.astype(np.int32), edge_counts)
     graph_to, padding = batch * shape.graphs + slot, shape.nodes - 1
     graphs = jraph.GraphsTuple(
-        nodes=spread(inputs["nodes"].take(node_from, axis=0), node_to, shape.nodes),
-        edges=spread(inputs["edges"].take(edge_from, axis=0), edge_to, shape.edges),
+        nodes=spread(inputs["nodes"][node_from], node_to, shape.nodes),
+        edges=spread(inputs["edges"][edge_from], edge_to, shape.edges),
         senders=spread(inputs["senders"][edge_from] + shift, edge_to, shape.edges, padding),
         receivers=spread(inputs["receivers"][edge_from] + shift, edge_to, shape.edges, padding),
         globals=spread(inputs["graphs"][rows], graph_to, shape.graphs),

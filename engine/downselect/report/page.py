@@ -13,12 +13,15 @@ if TYPE_CHECKING:
 _DRAWN, _LISTED = 6, 100
 _CAPTIONS = {
     "progress": ("Progress", "Every result, in the order in which it came."),
-    "recall": ("Recall estimate", "An estimate from the model, not a guarantee. An audit gives a bound."),
+    "recall": ("Recall estimate", "The model's estimate, not a guarantee. An audit gives a bound."),
     "front": ("Trade-off front", "No evaluated design beats one on the front in every goal."),
-    "quality": ("Model quality", "Only forecasts made before evaluation. The search picks graphs that "
-                "look alike in merit, so this understates the model's skill on the whole pool."),
+    "quality": (
+        "Model quality",
+        "Only forecasts made before evaluation. The search picks graphs that look alike in "
+        "merit, so this understates the model's skill on the whole pool.",
+    ),
     "pmse": ("PMSE map", "Mean squared error at each point, of fields forecast before evaluation."),
-}  # fmt: skip
+}
 
 
 def page(result: "Result") -> str:

@@ -1,0 +1,121 @@
+"""From beliefs about each metric to each graph's chance of belonging to the top k."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import log_ndtr, ndtr
+
+from downselect import ranking
+from downselect.arrays import best_first
+from downselect.history import History
+from downselect.strategies.beliefs import WORKS, Belief
+
+_DRAWS, _CONSIDERED = 128, 1500
+
+
+class Promise(NamedTuple):
+    """For some graphs: `priority` orders them for evaluation, and `chance` is that of belonging."""
+
+    priority: np.ndarray
+    chance: np.ndarray
+
+
+class _Goals(NamedTuple):
+    """Each goal on its belief's scale: some graphs' means and spreads, and the feasible results."""
+
+    mean: np.ndarray
+    spread: np.ndarray
+    results: np.ndarray
+
+
+def promise(history: History, beliefs: Mapping[str, Belief], rows: np.ndarray) -> Promise:
+    allowed = _log_allowed(history, beliefs, rows)
+    goals = _goals(history, beliefs, rows)
+    if len(history.goals) == 1:
+        margin = _top_margin(goals, np.exp(allowed), history.top_k)
+        return Promise(allowed + log_ndtr(margin), np.exp(allowed) * ndtr(margin))
+    layer = ranking.layers(goals.results, history.top_k)
+    filled = len(layer) > (layer > 0).sum()
+    on_front = allowed + log_ndtr(_front_margin(goals, goals.results[layer == 1]))
+    behind = goals.results[(layer == layer.max(initial=1)) & filled]
+    in_top = allowed + log_ndtr(_front_margin(goals, behind))
+    return Promise(np.logaddexp(on_front, in_top - 4), np.exp(in_top))
+
+
+def pick(
+    key: int, history: History, beliefs: Mapping[str, Belief], priority: np.ndarray, count: int
+) -> np.ndarray:
+    """`count` of the free graphs, whose `priority` is given.
+
+    With several goals, a graph counts only in the draws where no result and no earlier pick
+    dominates it, which spreads a batch along the front.
+    """
+    if len(history.goals) == 1 or not count:
+        return history.free[best_first(priority, count)]
+    considered = best_first(priority, max(_CONSIDERED, 2 * count))
+    rows = history.free[considered]
+    goals = _goals(history, beliefs, rows)
+    random = np.random.default_rng(key)
+    mean, spread = goals.mean.T[:, :, None], goals.spread.T[:, :, None]
+    draws = mean + spread * random.standard_normal((len(history.goals), len(rows), _DRAWS))
+    alive = random.random(draws.shape[1:]) < np.exp(_log_allowed(history, beliefs, rows))[:, None]
+    for point in goals.results[ranking.front(goals.results)]:
+        alive &= (draws > point[:, None, None]).any(axis=0)
+    left, picked = np.exp(priority[considered]), []
+    for _ in range(count):
+        picked.append(best := int(np.argmax(alive.mean(axis=1) + 0.1 * left)))
+        alive &= (draws > draws[:, best, None]).any(axis=0) | ~alive[best]
+        left[best] = -np.inf
+    return rows[picked]
+
+
+def _log_allowed(history: History, beliefs: Mapping[str, Belief], rows: np.ndarray) -> np.ndarray:
+    """The log of the chance that a graph works and meets the limits that are not known."""
+    total = np.zeros(len(rows))
+    for name, (low, high) in {**history.limits, WORKS: (0.5, np.inf)}.items():
+        if (belief := beliefs.get(name)) and belief.about.target.any():
+            mean, spread = belief.mean[rows], belief.spread[rows]
+            above = log_ndtr((mean - belief.on_scale(low)) / spread)
+            total += above + log_ndtr((belief.on_scale(high) - mean) / spread)
+    return total
+
+
+def _goals(history: History, beliefs: Mapping[str, Belief], rows: np.ndarray) -> _Goals:
+    columns = []
+    for name in history.goals:
+        if name in history.known:
+            scores = ranking.normal_scores(history.known[name])
+            columns.append(
+                (scores[rows], np.zeros(len(rows)), scores[history.rows[history.feasible]])
+            )
+        else:
+            about, mean, spread = beliefs[name]
+            columns.append((mean[rows], spread[rows], about.target[history.feasible[history.ok]]))
+    return _Goals(*map(np.column_stack, zip(*columns, strict=True)))
+
+
+def _top_margin(goals: _Goals, allowed: np.ndarray, top_k: int) -> np.ndarray:
+    """How many spreads each graph is above the value that k graphs are expected to beat."""
+    mean, spread, results = (array[:, 0] for array in goals)
+    spread = spread.clip(1e-3)
+
+    def surplus(value: float) -> float:
+        return (
+            allowed @ ndtr((mean - value) / spread) + ndtr((results - value) / 1e-3).sum() - top_k
+        )
+
+    threshold = brentq(surplus, -30, 30, xtol=1e-4) if surplus(-30) > 0 > surplus(30) else -30
+    return (mean - threshold) / spread
+
+
+def _front_margin(goals: _Goals, front: np.ndarray) -> np.ndarray:
+    """How many spreads each graph is from being dominated by the nearest point of `front`."""
+    margin = np.full(len(goals.mean), 3.0)
+    exact = goals.spread == 0
+    for point in front:
+        lead = goals.mean - point
+        lead = np.where(exact, np.where(lead > 0, 30, -30), lead / goals.spread.clip(1e-3))
+        margin = np.minimum(margin, lead.max(axis=1))
+    return margin
