@@ -1,0 +1,110 @@
+"""Real processes, killed or starved of disk. DOWNSELECT_KILLS=100 gives the long version."""
+
+import os
+import resource
+import signal
+import subprocess
+import sys
+import time
+from collections import Counter
+
+import numpy as np
+import pytest
+
+import downselect as ds
+
+KILLS = int(os.environ.get("DOWNSELECT_KILLS", 4))
+PROBLEM = """
+import os, time, numpy as np, downselect as ds
+
+def evaluate(graph):
+    with open("calls", "a") as log:
+        print(graph.graph["id"], file=log)
+    time.sleep(0.01)
+    return {"J": graph.graph["J"], "bulk": np.zeros(int(os.environ.get("BULK", 1)))}
+
+problem = ds.Problem(ds.Pool.read("big.jsonl"), evaluate, {"J": "min"})
+strategy = ds.Likeliest(ds.GaussianProcess(kernels=["subtrees"]))
+"""
+
+
+@pytest.fixture
+def start(tmp_path, graphs, value):
+    made = graphs(200 + 30 * KILLS)
+    ds.Pool(made).with_values(J=list(map(value, made))).write(tmp_path / "big.jsonl")
+    (tmp_path / "mine.py").write_text(PROBLEM)
+    (tmp_path / "calls").touch()
+
+    def start(*words, **more):
+        command = [sys.executable, "-m", "downselect", "run", "mine.py:problem", "--batch", "7"]
+        pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
+        return subprocess.Popen([*command, *map(str, words)], cwd=tmp_path, **pipes, **more)
+
+    return start
+
+
+def calls(tmp_path):
+    return (tmp_path / "calls").read_text().split()
+
+
+def await_call(tmp_path, process):
+    before = len(calls(tmp_path))
+    while len(calls(tmp_path)) == before and process.poll() is None:
+        time.sleep(0.005)
+
+
+def evaluated(path):
+    return ds.Study.open(path).result(refresh=False).evaluations["id"].tolist()
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_sigkill_loses_nothing_and_repeats_only_what_was_in_flight(start, tmp_path, workers):
+    random, budget = np.random.default_rng(workers), 40 + 20 * KILLS
+    words = ["--budget", budget, "--top-k", 10]
+    words += ["--workers", workers, "--strategy", "random"] if workers else ["--strategy", "mine.py:strategy"]
+    kept, allowed = [], Counter()
+    for kill in range(KILLS):
+        process = start(*words, "--out", "broken")
+        if kill % 4:
+            await_call(tmp_path, process)
+        time.sleep(random.uniform(0, 0.15 if kill % 4 else 1.0))
+        process.kill()
+        process.communicate(timeout=60)
+        if calls(tmp_path):
+            now = evaluated(tmp_path / "broken")
+            assert now[: len(kept)] == kept
+            kept, in_flight = now, set(calls(tmp_path)) - set(now)
+            assert len(in_flight) <= max(workers, 1)
+            allowed.update(in_flight)
+    assert start(*words, "--out", "broken").wait() == 0
+    final = evaluated(tmp_path / "broken")
+    assert kept and len(set(final)) == len(final) == budget
+    assert all(count <= 1 + allowed[id] for id, count in Counter(calls(tmp_path)).items())
+    if not workers:
+        assert start(*words, "--out", "whole").wait() == 0
+        assert final == evaluated(tmp_path / "whole")
+
+
+@pytest.mark.parametrize("workers", [[], ["--workers", 2]])
+def test_ctrl_c_says_how_to_resume(start, tmp_path, workers):
+    restore = lambda: signal.signal(signal.SIGINT, signal.default_int_handler)  # noqa: E731
+    process = start("--budget", 300, "--strategy", "random", "--out", "s", *workers, preexec_fn=restore)
+    for _ in range(5):
+        await_call(tmp_path, process)
+    process.send_signal(signal.SIGINT)
+    errors = process.communicate(timeout=60)[1]
+    assert process.returncode == 130 and "same command" in errors and "Traceback" not in errors
+    assert evaluated(tmp_path / "s") and not ds.Study.open(tmp_path / "s").pending
+
+
+def test_a_full_disk_gives_a_clear_error_and_a_study_that_opens(start, tmp_path):
+    def limit():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2**21, 2**21))
+
+    words = "--budget", 40, "--strategy", "random", "--out", "s"
+    process = start(*words, preexec_fn=limit, env=os.environ | {"BULK": "20000"})
+    errors = process.communicate(timeout=60)[1]
+    assert process.returncode == 1 and "disk is full" in errors and "Traceback" not in errors
+    assert len(evaluated(tmp_path / "s")) == len(calls(tmp_path)) - 1
+    assert start(*words).wait() == 0 and len(evaluated(tmp_path / "s")) == 40

@@ -1,0 +1,180 @@
+import os
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import psutil
+import pytest
+
+import downselect as ds
+
+
+def search(graphs, evaluate, **more):
+    more = {"budget": len(graphs), "strategy": "random", **more}
+    return ds.search(ds.Problem(graphs, evaluate, "min"), **more)
+
+
+def gone(pid):
+    for _ in range(100):
+        if not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE:
+            return True
+        time.sleep(0.05)
+    return False
+
+
+def test_a_typo_stops_early_and_can_be_retried(graphs, tmp_path):
+    with pytest.raises(ds.Stopped, match="NameError") as stop:
+        search(graphs(), lambda graph: lenn(graph), path=tmp_path)  # noqa: F821
+    assert len(stop.value.result.evaluations) == 10 and "lenn(graph)" in stop.value.details
+    with pytest.raises(ds.Stopped, match="retry_failed"):
+        search(graphs(), len, path=tmp_path)
+    result = search(graphs(), len, path=tmp_path, retry_failed=True, budget=30)
+    assert result.evaluations["status"].tolist() == ["ok"] * 30
+
+
+def test_an_unknown_metric_is_named(graphs):
+    with pytest.raises(ds.Stopped, match="no metric 'value'; it has: J"):
+        search(graphs(5), lambda graph: {"J": 1.0})
+
+
+@pytest.mark.parametrize(("error", "more"), [(ds.Failed, {}), (ValueError, {"keep_going": True})])
+def test_a_pool_that_nearly_always_fails_is_searchable(graphs, error, more):
+    def evaluate(graph):
+        if int(graph.graph["id"][1:]) % 20:
+            raise error("no")
+        return 1.0
+
+    assert len(search(graphs(400), evaluate, **more).top) == 20
+
+
+def test_an_outage_spends_nothing(graphs, tmp_path):
+    calls = []
+
+    def evaluate(graph):
+        calls.append(graph)
+        if len(calls) > 5:
+            raise ds.Retry("no licence")
+        return 1.0
+
+    with pytest.raises(ds.Stopped, match="no licence") as stop:
+        search(graphs(), evaluate, path=tmp_path)
+    assert stop.value.result.spent == 5
+    assert set(search(graphs(), len, path=tmp_path).evaluations["status"]) == {"ok"}
+
+
+def test_evaluate_may_wreck_its_graph(graphs):
+    result = search(graphs(9), lambda graph: graph.clear() or 1.0)
+    assert len(result.top) == 9 and all(len(graph) for graph in result.pool)
+
+
+def test_workers_run_closures_and_survive_crashes_and_hangs(graphs, tmp_path):
+    def evaluate(graph):
+        id = graph.graph["id"]
+        if id == "g1" or (id == "g2" and not (tmp_path / "once").exists()):
+            (tmp_path / ("once" if id == "g2" else "always")).touch()
+            os.kill(os.getpid(), 9)
+        if id == "g3":
+            subprocess.run(["sh", "-c", f"sleep 600 & echo $! > {tmp_path}/orphan"], check=True)
+            time.sleep(600)
+        return {"value": 1.0, "pid": os.getpid()}
+
+    table = search(graphs(12), evaluate, workers=2, timeout=2).evaluations.set_index("id")
+    assert "crashed" in table.loc["g1", "reason"] and "timed out" in table.loc["g3", "reason"]
+    assert sorted(table.index[table["status"] != "ok"]) == ["g1", "g3"]
+    assert gone(int((tmp_path / "orphan").read_text()))
+    assert os.getpid() not in set(table["pid"]) and all(map(gone, table["pid"].dropna().astype(int)))
+
+
+def test_no_worker_waits_for_a_slow_graph_or_for_a_refit(graphs):
+    done, progressed, overlapped = [], threading.Event(), []
+
+    def evaluate(graph):
+        if not done:
+            done.append(None)
+            assert progressed.wait(60), "the others waited for this one"
+        time.sleep(0.01)
+        done.append(graph)
+        if len(done) > 30:
+            progressed.set()
+        return 1.0
+
+    class Slow:
+        def propose(self, key, state, pool, history, count):
+            before = len(done)
+            time.sleep(0.1)
+            overlapped.append(len(done) > before)
+            return ds.Proposal(history.free[:count])
+
+    with ThreadPoolExecutor(3) as executor:
+        result = search(graphs(60), evaluate, executor=executor, batch=5, budget=50, strategy=Slow())
+    assert result.evaluations["status"].tolist() == ["ok"] * 50 and any(overlapped)
+
+
+def test_dask_finishes_whole_when_a_worker_is_killed(graphs, tmp_path):
+    distributed = pytest.importorskip("distributed")
+
+    def evaluate(graph):
+        if graph.graph["id"] == "g5" and not (tmp_path / "killed").exists():
+            (tmp_path / "killed").touch()
+            os.kill(os.getpid(), 9)
+        time.sleep(600 if graph.graph["id"] == "slow" else 0.02)
+        return len(graph)
+
+    local = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with distributed.LocalCluster(n_workers=2, **local) as cluster, cluster.get_client() as client:
+        table = search(graphs(30), evaluate, executor=client).evaluations
+        pair = graphs(2)
+        pair[0].graph["id"] = "slow"
+        timed = search(pair, evaluate, executor=client, timeout=1).evaluations.set_index("id")
+    assert (tmp_path / "killed").exists()
+    assert table["id"].is_unique and table["status"].tolist() == ["ok"] * 30
+    assert "timed out" in timed.loc["slow", "reason"] and timed.loc["g1", "status"] == "ok"
+
+
+SIMULATOR = """
+import json, sys
+graph = json.load(open(sys.argv[1]))
+print("starting")
+size = len(graph["nodes"])
+if size == 5:
+    sys.exit("singular matrix")
+elif size == 6:
+    json.dump({"value": 6, "id seen": graph["id"]}, open("result.json", "w"))
+elif size == 7:
+    print(json.dumps({"value": 7}, indent=1))
+else:
+    print(size)
+"""
+
+
+def test_a_command_gets_a_folder_and_no_shell(graphs, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "my sim.py").write_text(SIMULATOR)
+    made = graphs(14)
+    made[1].graph["id"] = "../../$(touch here); x"
+    result = search(made, ds.Command([sys.executable, "my sim.py"]), path="study")
+    table = result.evaluations.set_index("id")
+    for graph in made:
+        row = table.loc[graph.graph["id"]]
+        assert "singular matrix" in row["reason"] if len(graph) == 5 else row["value"] == len(graph)
+    logs = list(tmp_path.glob("study/jobs/*/stdout.log"))
+    assert len(logs) == 14 and all(log.read_text().startswith("starting") for log in logs)
+    assert {len(graph) for graph in made} == {5, 6, 7, 8} and not list(tmp_path.rglob("here"))
+
+
+def test_a_second_run_on_one_study_is_refused(graphs, tmp_path):
+    def evaluate(graph):
+        with pytest.raises(ds.DownselectError, match="Another run"):
+            search(graphs(3), len, path=tmp_path)
+        return 1.0
+
+    assert search(graphs(3), evaluate, path=tmp_path, budget=1).spent == 1
+
+
+@pytest.mark.parametrize("bad", [{"budget": None}, {"batch": 0}, {"top_k": 0}, {"timeout": -1}, {"budget": np.nan}])
+def test_bad_arguments_are_named(graphs, bad):
+    with pytest.raises(ds.InputError, match=next(iter(bad))):
+        search(graphs(3), len, **bad)
