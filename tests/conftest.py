@@ -23,7 +23,9 @@ def _graphs(count=120, seed=0, kind=nx.Graph):
     for index in range(count):
         size = int(random.integers(5, 9))
         graph = kind(id=f"g{index}")
-        graph.add_nodes_from((node, {"label": str(random.choice([*"abc"]))}) for node in range(size))
+        graph.add_nodes_from(
+            (node, {"label": str(random.choice([*"abc"]))}) for node in range(size)
+        )
         graph.add_edges_from((int(random.integers(node)), node) for node in range(1, size))
         made.append(graph)
     return made

@@ -2,13 +2,13 @@
 
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 from scipy.optimize import least_squares
 
+from downselect_benchmarks.suite import Bench
 from downselect_problems import circuit
 from downselect_problems.circuit import fit, kernels, network, objective, transfer
 
@@ -38,12 +38,13 @@ def nodal_analysis(graph: nx.Graph, hertz: np.ndarray) -> tuple[list, Callable]:
     return components, response
 
 
-def run(out: Path, quick: bool = False) -> pd.DataFrame:
+def run(bench: Bench) -> pd.DataFrame:
     """Size rc43k's best 200 circuits and a random 200 (20 of each if quick); one row a sample.
 
-    Writes `circuit-fit.csv` (these rows) and `circuit-fit-circuits.csv` (each circuit) to `out`.
+    Each circuit has a row in `circuit-fit-circuits.csv`.
     Times are CPU times, without compilation.
     """
+    out, quick = bench.out, bench.quick
     problem, pool = circuit(), tables.rc43k()
     assert problem.evaluate is not None
     size, timed = (20, 2) if quick else (200, 20)
@@ -69,7 +70,6 @@ def run(out: Path, quick: bool = False) -> pd.DataFrame:
     summary.insert(0, "circuits", size)
     out.mkdir(parents=True, exist_ok=True)
     circuits.to_csv(out / "circuit-fit-circuits.csv", index=False)
-    summary.to_csv(out / "circuit-fit.csv")
     return summary.reset_index()
 
 

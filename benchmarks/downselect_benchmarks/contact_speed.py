@@ -6,7 +6,6 @@ felupe is GPL and no dependency of this package. Install it to run this benchmar
 import time
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -16,6 +15,7 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 import downselect as ds
+from downselect_benchmarks.suite import Bench
 from downselect_problems.contact.body import make_body
 from downselect_problems.contact.meshes import holed_block
 from downselect_problems.contact.problem import MODULI
@@ -70,10 +70,8 @@ class _Circle:
 
 
 def _felupe() -> Any:
-    try:
-        import felupe as fem
-    except ImportError:
-        raise ds.InputError("This benchmark needs felupe. Try: pip install felupe") from None
+    import felupe as fem
+
     return fem
 
 
@@ -127,11 +125,12 @@ def _timed(solve: Callable[[], Any], repeats: int) -> tuple[Any, float]:
     return answer, float(np.median(seconds))
 
 
-def run(out: Path, quick: bool) -> pd.DataFrame:
+def run(bench: Bench) -> pd.DataFrame:
     """A row for each model, with CPU times on one thread. A quick run has one small model.
 
     Under a force, felupe is told the indenter's travel, which our solver has to find.
     """
+    quick = bench.quick
     block = rubber(make_body(*(holed_block(8) if quick else holed_block())))
     cases: dict[str, tuple[Model, dict[str, Any]]] = {"holed block": (block, {"move": (2.0, -2.5)})}
     if not quick:

@@ -7,7 +7,6 @@ the first training recipe are theirs. The mesh, samples, solver and other recipe
 import math
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import NamedTuple
 
 import jax
@@ -21,6 +20,7 @@ from matplotlib.figure import Figure
 from scipy.spatial import KDTree
 
 import downselect as ds
+from downselect_benchmarks.suite import Bench
 from downselect_problems.contact.body import Body, make_body
 from downselect_problems.contact.meshes import WIDTH, holed_block
 from downselect_problems.contact.solver import press, rubber, stress
@@ -137,11 +137,12 @@ def train(
     return Surrogate(predict, spread, curve)
 
 
-def run(out: Path, quick: bool) -> pd.DataFrame:
+def run(bench: Bench) -> pd.DataFrame:
     """A row for each seed and recipe; times are CPU times. The maps are of the first seed.
 
     A quick run has one seed and a coarse mesh.
     """
+    out, quick = bench.out / "poster", bench.quick
     out.mkdir(parents=True, exist_ok=True)
     body = make_body(*(holed_block(10) if quick else holed_block()))
     mesh, mirror = ds.Mesh(body.points, body.quads), mirror_order(body)

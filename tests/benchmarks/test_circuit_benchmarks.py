@@ -6,14 +6,8 @@ import pytest
 
 import downselect as ds
 from downselect_benchmarks import circuit_fit, tables
+from downselect_benchmarks.suite import Bench
 from downselect_problems import circuit
-
-
-@pytest.fixture(scope="module", autouse=True)
-def cache(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("DOWNSELECT_CACHE", str(tmp_path_factory.mktemp("cache")))
-        yield
 
 
 def test_rc43k_has_the_best_known_values():
@@ -45,7 +39,7 @@ def test_recomputing_resumes_and_writes_the_bundled_form(tmp_path, monkeypatch):
 
 
 def test_the_fit_reaches_the_best_known_values(tmp_path):
-    summary = circuit_fit.run(tmp_path, quick=True).set_index("sample")
+    summary = circuit_fit.run(Bench(tmp_path, quick=True)).set_index("sample")
     assert (summary.loc[["best", "random"], "within_1_percent"] >= 0.95).all()
     assert np.isfinite(summary["speed_ratio"]).all()
     assert len(pd.read_csv(tmp_path / "circuit-fit-circuits.csv")) == 40

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from downselect_benchmarks import contact_speed
+from downselect_benchmarks.suite import Bench
 from downselect_problems.contact.problem import MODULI
 from downselect_problems.contact.simulation import pad_model
 from downselect_problems.contact.solver import press
@@ -10,7 +11,7 @@ pytest.importorskip("felupe")
 
 
 def test_felupe_agrees_on_the_holed_block(tmp_path):
-    row = contact_speed.run(tmp_path, quick=True).iloc[0]
+    row = contact_speed.run(Bench(tmp_path, quick=True)).iloc[0]
     assert row["force_difference"] < 1e-6
     assert row["stress_difference"] < 1e-6
 

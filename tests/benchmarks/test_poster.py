@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from downselect_benchmarks import poster
+from downselect_benchmarks.suite import Bench
 from downselect_problems.contact.body import make_body
 from downselect_problems.contact.meshes import holed_block
 
@@ -46,9 +47,9 @@ def test_the_surrogate_of_the_full_mesh_is_as_accurate_as_the_poster_s():
 
 
 def test_the_quick_experiment_learns_and_draws(tmp_path):
-    table = poster.run(tmp_path, quick=True).set_index("recipe")
+    table = poster.run(Bench(tmp_path, quick=True)).set_index("recipe")
     assert table.loc["symmetries", "test_mse"] < table.loc["poster", "test_mse"] < 0.5
     assert table["mean_pmse"].to_numpy() == pytest.approx(table["test_mse"].to_numpy())
-    last = pd.read_csv(tmp_path / "epochs.csv").query("epoch == 240")
+    last = pd.read_csv(tmp_path / "poster/epochs.csv").query("epoch == 240")
     assert last["test"].to_numpy() == pytest.approx(table["test_mse"].to_numpy(), rel=1e-4)
-    assert {"test-mse.png", "pmse-poster.png"} <= {path.name for path in tmp_path.iterdir()}
+    assert {"test-mse.png", "pmse-poster.png"} <= {path.name for path in tmp_path.glob("poster/*")}

@@ -28,7 +28,9 @@ class Misled:
 
 
 def test_the_bound_holds_under_a_misleading_model():
-    problem = ds.Problem.replay(ds.Pool([nx.Graph()] * 90).with_values(a=np.arange(90.0)), {"a": "min"})
+    problem = ds.Problem.replay(
+        ds.Pool([nx.Graph()] * 90).with_values(a=np.arange(90.0)), {"a": "min"}
+    )
     truth, held = Truth.of(problem, 20), []
     for seed in range(40):
         result = ds.search(problem, top_k=20, budget=25, batch=25, seed=seed, strategy=Misled())

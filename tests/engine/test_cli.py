@@ -23,14 +23,18 @@ def test_run_resume_status_and_export(cli, pool_file, tmp_path):
     assert "45 of 120" in (status := cli("status", "s").stdout) and best[0] in status
     cli("export", "s")
     assert list(ds.Pool.read(tmp_path / "s/top/top.jsonl").ids) == best
-    assert "seed was 0" in cli("run", pool_file, *RANDOM, "--budget", 9, "--seed", 1, status=1).stderr
+    assert (
+        "seed was 0" in cli("run", pool_file, *RANDOM, "--budget", 9, "--seed", 1, status=1).stderr
+    )
 
 
 def test_a_terminal_shows_progress(pool_file, tmp_path):
     ours, theirs = pty.openpty()
     words = ["-m", "downselect", "run", pool_file, *map(str, RANDOM), "--budget", "20"]
     environment = os.environ | {"TERM": "xterm"}
-    subprocess.run([sys.executable, *words], cwd=tmp_path, stderr=theirs, env=environment, check=True)
+    subprocess.run(
+        [sys.executable, *words], cwd=tmp_path, stderr=theirs, env=environment, check=True
+    )
     os.set_blocking(ours, False)
     assert b"Evaluating" in os.read(ours, 2**16)
 
@@ -40,7 +44,10 @@ def test_a_terminal_shows_progress(pool_file, tmp_path):
     [
         (["run", "empty.jsonl", "--minimize", "J", "--budget", 5], "empty.jsonl is empty"),
         (["run", "pool.jsonl.gz", "--budget", 5], "goal is missing"),
-        (["run", "pool.jsonl.gz", "--minimize", "K", "--budget", 5], "'K'. Its values are: J, size"),
+        (
+            ["run", "pool.jsonl.gz", "--minimize", "K", "--budget", 5],
+            "'K'. Its values are: J, size",
+        ),
         (["run", "pool.jsonl.gz", "--minimize", "J"], "budget is missing"),
         (["run", "circuits"], "none of: circuit, pad"),
         (["run", "circuit", "-o", "colour=red"], "Its options are"),
@@ -70,7 +77,9 @@ def test_by_hand_with_csv(cli, pool_file, tmp_path):
     assert pd.read_csv(tmp_path / "s/top.csv")["J"].tolist() == [7]
     cli("release", "s", ids[2])
     assert cli("ask", "s", "--pending").stdout.split() == ["id,J", f"{ids[3]},"]
-    (tmp_path / "new.jsonl").write_text('{"id": "007", "nodes": [], "edges": [], "graph": {"size": 0}}')
+    (tmp_path / "new.jsonl").write_text(
+        '{"id": "007", "nodes": [], "edges": [], "graph": {"size": 0}}'
+    )
     cli("add", "s", "new.jsonl")
     assert cli("ask", "s", "--id", "007").stdout.split() == ["id,J", "007,"]
 
@@ -78,7 +87,9 @@ def test_by_hand_with_csv(cli, pool_file, tmp_path):
 def test_by_hand_with_job_folders(cli, pool_file, tmp_path):
     cli("init", pool_file, *RANDOM)
     rows = list(csv.DictReader(cli("ask", "s", "-n", 4, "--jobs", "jobs").stdout.splitlines()))
-    for row, result in zip(rows, ["1.5", '{"failed": "melted"}', '{"retry": "no node"}'], strict=False):
+    for row, result in zip(
+        rows, ["1.5", '{"failed": "melted"}', '{"retry": "no node"}'], strict=False
+    ):
         assert json.loads((tmp_path / row["job"] / "graph.json").read_text())["id"] == row["id"]
         (tmp_path / row["job"] / "result.json").write_text(result)
     cli("tell", "s", "jobs")

@@ -39,9 +39,13 @@ class InOrder:
 def test_the_table_has_the_costs_and_paired_ratios():
     pool = ds.Pool([nx.Graph()] * 40).with_values(a=np.arange(40.0))
     strategies = {"up": InOrder(1), "down": InOrder(-1)}
-    comparison = ds.compare(ds.Problem.replay(pool, {"a": "min"}), strategies, budget=40, top_k=10, seeds=2)
+    comparison = ds.compare(
+        ds.Problem.replay(pool, {"a": "min"}), strategies, budget=40, top_k=10, seeds=2
+    )
     table = comparison.table.set_index("strategy")
-    assert list(table["cost"]) == [9, 39] and table.loc["down", "cost_ratio"] == pytest.approx(39 / 9)
+    assert list(table["cost"]) == [9, 39] and table.loc["down", "cost_ratio"] == pytest.approx(
+        39 / 9
+    )
     assert len(comparison.plot().axes[0].get_legend().texts) == 2
 
 
@@ -62,6 +66,10 @@ def test_classifier_measures_agree_with_scikit_learn(seed):
     predicted, actual = np.random.default_rng(seed).random((2, 50)) < 0.4
     confusion = ds.Confusion.of(predicted, actual)
     for name in ("accuracy", "precision", "recall", "f1"):
-        assert getattr(confusion, name) == pytest.approx(getattr(metrics, f"{name}_score")(actual, predicted))
+        assert getattr(confusion, name) == pytest.approx(
+            getattr(metrics, f"{name}_score")(actual, predicted)
+        )
     assert confusion.mcc == pytest.approx(metrics.matthews_corrcoef(actual, predicted))
-    assert confusion.total_set_accuracy(50) == pytest.approx(((predicted == actual).sum() + 50) / 100)
+    assert confusion.total_set_accuracy(50) == pytest.approx(
+        ((predicted == actual).sum() + 50) / 100
+    )

@@ -22,7 +22,9 @@ def test_json_lines_round_trip(tmp_path, graphs, kind, name):
 
 def test_what_networkx_writes_is_read(tmp_path):
     graph = nx.MultiGraph([(1, 2), (1, 2)], J=0.5)
-    (tmp_path / "p.jsonl").write_text("\ufeff\n" + json.dumps(nx.node_link_data(graph, edges="edges")))
+    (tmp_path / "p.jsonl").write_text(
+        "\ufeff\n" + json.dumps(nx.node_link_data(graph, edges="edges"))
+    )
     read = ds.Pool.read(tmp_path / "p.jsonl")["0"]
     assert read.number_of_edges() == 2 and read.graph == {"id": "0", "J": 0.5}
 
@@ -74,7 +76,9 @@ SAVED = {
     "bom and crlf": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
     "title and blanks": lambda text: "My results, May\n\n" + text.replace("\n", "\n,,\n"),
     "spaces": lambda text: text.replace(",", " , "),
-    "capitals": lambda t: t.replace("id,", "ID,").replace("graph,", "Graph,").replace(",J\n", ",j\n"),
+    "capitals": lambda t: (
+        t.replace("id,", "ID,").replace("graph,", "Graph,").replace(",J\n", ",j\n")
+    ),
 }
 
 

@@ -61,7 +61,11 @@ def evaluated(path):
 def test_sigkill_loses_nothing_and_repeats_only_what_was_in_flight(start, tmp_path, workers):
     random, budget = np.random.default_rng(workers), 40 + 20 * KILLS
     words = ["--budget", budget, "--top-k", 10]
-    words += ["--workers", workers, "--strategy", "random"] if workers else ["--strategy", "mine.py:strategy"]
+    words += (
+        ["--workers", workers, "--strategy", "random"]
+        if workers
+        else ["--strategy", "mine.py:strategy"]
+    )
     kept, allowed = [], Counter()
     for kill in range(KILLS):
         process = start(*words, "--out", "broken")
@@ -88,7 +92,9 @@ def test_sigkill_loses_nothing_and_repeats_only_what_was_in_flight(start, tmp_pa
 @pytest.mark.parametrize("workers", [[], ["--workers", 2]])
 def test_ctrl_c_says_how_to_resume(start, tmp_path, workers):
     restore = lambda: signal.signal(signal.SIGINT, signal.default_int_handler)  # noqa: E731
-    process = start("--budget", 300, "--strategy", "random", "--out", "s", *workers, preexec_fn=restore)
+    process = start(
+        "--budget", 300, "--strategy", "random", "--out", "s", *workers, preexec_fn=restore
+    )
     for _ in range(5):
         await_call(tmp_path, process)
     process.send_signal(signal.SIGINT)

@@ -67,7 +67,11 @@ def test_the_callers_data_and_the_pools_do_not_touch():
 
 def test_a_digest_sees_content_but_not_order():
     one, other = nx.Graph([(1, 2), (2, 3)]), nx.Graph([(3, 2), (2, 1)])
-    changed = [nx.Graph([(1, 2), (1, 3)]), nx.DiGraph([(1, 2), (2, 3)]), nx.DiGraph([(2, 1), (2, 3)])]
+    changed = [
+        nx.Graph([(1, 2), (1, 3)]),
+        nx.DiGraph([(1, 2), (2, 3)]),
+        nx.DiGraph([(2, 1), (2, 3)]),
+    ]
     digests = ds.Pool([one, other, *changed]).digests
     assert digests[0] == digests[1] and len(set(digests)) == 4
 

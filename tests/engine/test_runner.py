@@ -85,7 +85,9 @@ def test_workers_run_closures_and_survive_crashes_and_hangs(graphs, tmp_path):
     assert "crashed" in table.loc["g1", "reason"] and "timed out" in table.loc["g3", "reason"]
     assert sorted(table.index[table["status"] != "ok"]) == ["g1", "g3"]
     assert gone(int((tmp_path / "orphan").read_text()))
-    assert os.getpid() not in set(table["pid"]) and all(map(gone, table["pid"].dropna().astype(int)))
+    assert os.getpid() not in set(table["pid"]) and all(
+        map(gone, table["pid"].dropna().astype(int))
+    )
 
 
 def test_no_worker_waits_for_a_slow_graph_or_for_a_refit(graphs):
@@ -109,7 +111,9 @@ def test_no_worker_waits_for_a_slow_graph_or_for_a_refit(graphs):
             return ds.Proposal(history.free[:count])
 
     with ThreadPoolExecutor(3) as executor:
-        result = search(graphs(60), evaluate, executor=executor, batch=5, budget=50, strategy=Slow())
+        result = search(
+            graphs(60), evaluate, executor=executor, batch=5, budget=50, strategy=Slow()
+        )
     assert result.evaluations["status"].tolist() == ["ok"] * 50 and any(overlapped)
 
 
@@ -174,7 +178,9 @@ def test_a_second_run_on_one_study_is_refused(graphs, tmp_path):
     assert search(graphs(3), evaluate, path=tmp_path, budget=1).spent == 1
 
 
-@pytest.mark.parametrize("bad", [{"budget": None}, {"batch": 0}, {"top_k": 0}, {"timeout": -1}, {"budget": np.nan}])
+@pytest.mark.parametrize(
+    "bad", [{"budget": None}, {"batch": 0}, {"top_k": 0}, {"timeout": -1}, {"budget": np.nan}]
+)
 def test_bad_arguments_are_named(graphs, bad):
     with pytest.raises(ds.InputError, match=next(iter(bad))):
         search(graphs(3), len, **bad)

@@ -27,7 +27,9 @@ def ids(graphs):
 @pytest.mark.parametrize(("goal", "reverse"), [("min", False), ("max", True)])
 def test_tables_are_in_the_users_sign(graphs, value, goal, reverse):
     made = graphs(30)
-    result = ds.search(ds.Problem(made, value, goal), top_k=5, budget=999, batch=500, strategy="random")
+    result = ds.search(
+        ds.Problem(made, value, goal), top_k=5, budget=999, batch=500, strategy="random"
+    )
     best = sorted(made, key=value, reverse=reverse)[:5]
     assert list(result.top["id"]) == ids(best)
     assert list(result.top["value"]) == list(map(value, best))
@@ -49,7 +51,9 @@ def test_whatever_an_evaluation_returns_is_stored(study):
     assert result.top.loc[0, ["id", "id_", "note"]].tolist() == ["g1", 3, "ok"]
 
 
-@pytest.mark.parametrize("bad", [None, np.nan, np.inf, {"value": None}, ds.Failed("no"), KeyError(1)])
+@pytest.mark.parametrize(
+    "bad", [None, np.nan, np.inf, {"value": None}, ds.Failed("no"), KeyError(1)]
+)
 def test_a_bad_result_is_a_failure_with_a_reason(study, bad):
     assert study.tell(*ids(study.ask(1)), bad) == "failed"
     result = study.result()
@@ -141,7 +145,9 @@ def test_a_folder_can_be_moved(study, tmp_path):
 
 
 def test_a_newer_format_is_refused(study):
-    sqlite3.connect(study.path / "study.sqlite").execute("PRAGMA user_version = 99").connection.close()
+    sqlite3.connect(study.path / "study.sqlite").execute(
+        "PRAGMA user_version = 99"
+    ).connection.close()
     with pytest.raises(ds.InputError, match="newer"):
         ds.Study.open(study.path)
 

@@ -12,15 +12,16 @@ import optax
 from flax import nnx
 
 from downselect import progress
+from downselect.arrays import fold
 from downselect.features.centrality import centralities
 from downselect.features.links import links
 from downselect.models import training
 from downselect.models.network import Widths, neighbour_sums, node_sums
-from downselect.models.packing import Shape, Stack, pack, padded, shape_for
+from downselect.models.packing import Shape, Stack, pack, padded
 from downselect.pool import Pool
 
 HIDDEN, BATCH, RATE = 64, 32, 1e-3
-_DEPTH = 256
+_DEPTH, _STAGE = 128, 50
 
 
 class GraphConvNetwork(nnx.Module):
@@ -45,14 +46,13 @@ class GraphConvNetwork(nnx.Module):
 
     def __call__(self, graphs: jraph.GraphsTuple, rngs: nnx.Rngs | None) -> jax.Array:
         # In a directed pool, the edges that were added against the direction carry nothing.
-        along = jnp.all(graphs.edges >= 0, axis=1, keepdims=True).astype(jnp.float32)
+        along = (graphs.edges >= 0).astype(jnp.float32) if graphs.edges.shape[1] else 1.0
         x = graphs.nodes
         for layer in self.layers[:2]:
-            x = jax.nn.relu(
-                layer(jnp.hstack([x, neighbour_sums(graphs, x[graphs.senders] * along)]))
-            )
-        heard = jraph.segment_sum(along, graphs.senders, len(x))
-        sums = jnp.hstack([node_sums(graphs, x), node_sums(graphs, x * heard)])
+            heard = neighbour_sums(graphs, x[graphs.senders] * along)
+            x = jax.nn.relu(layer(jnp.hstack([x, heard])))
+        told = jraph.segment_sum(jnp.ones((len(graphs.senders), 1)) * along, graphs.senders, len(x))
+        sums = jnp.hstack([node_sums(graphs, x), node_sums(graphs, x * told)])
         pooled = self.layers[2](sums / jnp.maximum(graphs.n_node, 1)[:, None])
         return self.head(self.dropout(pooled, deterministic=rngs is None, rngs=rngs))
 
@@ -71,18 +71,26 @@ class GraphConv:
     epochs: int = 600
     centralities: bool = True
 
-    def fit(
-        self, key: int, pool: Pool, rows: np.ndarray, labels: np.ndarray, weights: Any = None
-    ) -> training.Weights:
-        """Train a new network, or go on from `weights`, on labels of 0 and 1."""
+    def fit(self, key: int, pool: Pool, rows: np.ndarray, labels: np.ndarray) -> training.Weights:
+        """Train a new network on labels of 0 and 1."""
+        return list(self.stages(key, pool, rows, labels))[-1][1]
+
+    def stages(
+        self, key: int, pool: Pool, rows: np.ndarray, labels: np.ndarray
+    ) -> Iterator[tuple[int, training.Weights]]:
+        """The epoch and the weights after every 50 epochs, and at the end."""
         recipe, inputs, scales = self.setup(pool)
-        weights = training.start(recipe, key) if weights is None else weights
-        return training.train(recipe, weights, self._stacks(key, inputs, rows, labels), scales, key)
+        weights, moments = training.start(recipe, key), None
+        for first in progress.track(range(0, self.epochs, _STAGE), "Training"):
+            epochs, stage_key = min(_STAGE, self.epochs - first), fold(key, first)
+            stacks = _stacks(stage_key, inputs, rows, labels, epochs)
+            weights, moments = training.train(recipe, weights, stacks, scales, stage_key, moments)
+            yield first + epochs, weights
 
     def logits(self, weights: training.Weights, pool: Pool, rows: np.ndarray) -> np.ndarray:
         """The log odds of class 1."""
         recipe, inputs, scales = self.setup(pool)
-        logits = training.apply(recipe, weights, inputs, scales, rows, shape_for(inputs, 64))
+        logits = training.apply(recipe, weights, inputs, scales, rows, _shape(inputs, 0))
         return logits[:, 1] - logits[:, 0]
 
     def setup(self, pool: Pool) -> tuple[training.Recipe, training.Inputs, list[np.ndarray]]:
@@ -96,23 +104,20 @@ class GraphConv:
         recipe = training.Recipe(GraphConvNetwork, Widths(widths[0], widths[1], 0, 2), _loss, _ADAM)
         return recipe, inputs, [np.ones(width, np.float32) for width in widths]
 
-    def _stacks(
-        self, key: int, inputs: training.Inputs, rows: np.ndarray, labels: np.ndarray
-    ) -> Iterator[tuple[Stack, np.ndarray, np.ndarray]]:
-        random, shape = np.random.default_rng(key), roomy_shape(inputs)
-        at_once = max(8 * _DEPTH * BATCH // len(rows), 1)
-        for first in progress.track(range(0, self.epochs, at_once), "Training"):
-            epochs = range(min(at_once, self.epochs - first))
-            order = np.concatenate([random.permutation(len(rows)) for _ in epochs])
-            for stack in pack(inputs, rows[order], shape, _DEPTH):
-                by_slot = labels[order[stack.slots]].astype(np.int32)
-                yield stack, by_slot, np.full(len(by_slot), RATE)
+
+def _stacks(
+    key: int, inputs: training.Inputs, rows: np.ndarray, labels: np.ndarray, epochs: int
+) -> Iterator[tuple[Stack, np.ndarray, np.ndarray]]:
+    random = np.random.default_rng(key)
+    order = np.concatenate([random.permutation(len(rows)) for _ in range(epochs)])
+    for stack in pack(inputs, rows[order], _shape(inputs, 2), _DEPTH):
+        yield stack, labels[order[stack.slots]].astype(np.int32), np.full(len(stack.slots), RATE)
 
 
-def roomy_shape(inputs: training.Inputs) -> Shape:
-    """Room for nearly every batch of 32 to be whole: two deviations above the mean size."""
+def _shape(inputs: training.Inputs, slack: float) -> Shape:
+    """Room for 32 graphs and `slack` deviations more. With 2, nearly every batch is whole."""
     sizes = [np.diff(inputs[f"{kind}_starts"]) for kind in ("node", "edge")]
     nodes, edges = (
-        16 * (int(BATCH * s.mean() + 2 * BATCH**0.5 * s.std()) // 16 + 1) for s in sizes
+        16 * (int(BATCH * s.mean() + slack * BATCH**0.5 * s.std()) // 16 + 1) for s in sizes
     )
     return Shape(nodes, edges, BATCH + 1)

@@ -35,7 +35,9 @@ _ORTHOGONAL = optax.contrib.scale_by_muon(
 MUON = optax.chain(
     optax.partition(
         {"matrix": optax.chain(_ORTHOGONAL, optax.scale(6.0)), "other": optax.scale_by_adam()},
-        lambda weights: ["matrix" if w.ndim == 2 and min(w.shape) > 8 else "other" for w in weights],
+        lambda weights: [
+            "matrix" if w.ndim == 2 and min(w.shape) > 20 else "other" for w in weights
+        ],
     ),
     optax.add_decayed_weights(0.1),
 )
@@ -68,7 +70,7 @@ class Learner:
     def fit(
         self, key: int, state: State, pool: Pool, history: History, labels: np.ndarray, loss: Any
     ) -> tuple[Callable[[np.ndarray], np.ndarray], State]:
-        """Learn a row of `labels` for each known graph; give the outputs' function, and the state."""
+        """Learn each known graph's row of `labels`; give the outputs' function and the state."""
         recipe, inputs, scales = self.setup(pool, history, labels.shape[1], loss)
         weights = jax.device_get(training.start(recipe, key))
         if [array.shape for array in state.values()] == [array.shape for array in weights]:
@@ -76,7 +78,7 @@ class Learner:
             weights = [self.keep * old + (1 - self.keep) * new for old, new in pairs]
         shape = shape_for(inputs, _BATCH)
         stacks = self._stacks(key, inputs, history.rows, labels.astype(np.float32), shape)
-        weights = training.train(recipe, weights, stacks, scales, key)
+        weights, _ = training.train(recipe, weights, stacks, scales, key)
         return (
             lambda rows: training.apply(recipe, weights, inputs, scales, rows, shape),
             {str(index): array for index, array in enumerate(weights)},

@@ -58,7 +58,7 @@ def pack(
 
 
 def padded(width: int) -> int:
-    """Inputs are padded with zeros to one of a few widths, for like pools to share compiled code."""
+    """Inputs are padded with zeros to a few widths, so that like pools share compiled code."""
     return width if width < 4 else _rounded(width, 16)
 
 
@@ -68,9 +68,9 @@ def _typical(counts: np.ndarray) -> float:
 
 
 def _rounded(size: float, least: int = 64) -> int:
-    """The next of 16, 24, 32, 48, 64, 96, ..."""
+    """The next of 16, 20, 24, 32, 40, 48, 64, ..."""
     power = 2 ** int(np.log2(max(size, least)))
-    return next(n for n in (power, power * 3 // 2, power * 2) if n >= size)
+    return next(n for n in (power, power * 5 // 4, power * 3 // 2, power * 2) if n >= size)
 
 
 def _cuts(node_ends: np.ndarray, edge_ends: np.ndarray, shape: Shape) -> np.ndarray:

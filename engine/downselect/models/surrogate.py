@@ -39,18 +39,26 @@ class FieldSurrogate:
     metrics: Callable[[Mapping[str, np.ndarray]], Mapping[str, np.ndarray]]
     learner: Learner = _LEARNER
 
-    def score(self, key: int, state: State, pool: Pool, history: History, rows: np.ndarray) -> Scores:
+    def score(
+        self, key: int, state: State, pool: Pool, history: History, rows: np.ndarray
+    ) -> Scores:
         taught = history.take(np.flatnonzero(history.ok)[-_MOST:])
         stored = {name: taught.stored(name) for name in self.fields}
-        whole = np.flatnonzero([all(a is not None for a in arrays) for arrays in zip(*stored.values(), strict=True)])
-        known = {name: np.array([arrays[i] for i in whole], float) for name, arrays in stored.items()}
+        whole = np.flatnonzero(
+            [all(a is not None for a in arrays) for arrays in zip(*stored.values(), strict=True)]
+        )
+        known = {
+            name: np.array([arrays[i] for i in whole], float) for name, arrays in stored.items()
+        }
         measured = self.metrics(known).get(history.subject or "") if len(whole) > 2 else None
         if measured is None:
             return Classifier(structural=False).score(key, state, pool, history, rows)
         taught = taught.take(whole)
 
         modes = _Modes(known, part("modes", state).get("axes"))
-        outputs, weights = self.learner.fit(key, part("network", state), pool, taught, modes.labels, _loss)
+        outputs, weights = self.learner.fit(
+            key, part("network", state), pool, taught, modes.labels, _loss
+        )
         predicted = modes.fields(outputs(rows))
         mean = _on_scale(self.metrics(predicted)[history.subject or ""], measured, taught.target)
         state = nest("network", weights) | nest("modes", {"axes": modes.axes})
@@ -62,8 +70,12 @@ class _Modes:
 
     def __init__(self, known: Mapping[str, np.ndarray], last: np.ndarray | None) -> None:
         self.means = {name: values.mean(axis=0) for name, values in known.items()}
-        self.sizes = {name: np.sqrt(values.var(axis=0).sum()) or 1.0 for name, values in known.items()}
-        table = np.hstack([((v - self.means[n]) / self.sizes[n]).reshape(len(v), -1) for n, v in known.items()])
+        self.sizes = {
+            name: np.sqrt(values.var(axis=0).sum()) or 1.0 for name, values in known.items()
+        }
+        table = np.hstack(
+            [((v - self.means[n]) / self.sizes[n]).reshape(len(v), -1) for n, v in known.items()]
+        )
         axes = np.linalg.svd(table, full_matrices=False)[2][:_MODES]
         self.axes = np.pad(axes, ((0, _MODES - len(axes)), (0, 0)))
         if last is not None and last.shape == self.axes.shape:

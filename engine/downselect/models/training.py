@@ -4,7 +4,9 @@ Each compiles once for each shape of batch, however many graphs are known.
 """
 
 import functools
+import os
 from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
@@ -14,6 +16,7 @@ import numpy as np
 import optax
 from flax import nnx
 
+from downselect.arrays import fold
 from downselect.models.network import Widths
 from downselect.models.packing import Shape, Stack, pack
 
@@ -96,16 +99,21 @@ def train(
     stacks: Iterable[tuple[Stack, np.ndarray, np.ndarray]],
     scales: Any,
     key: int,
-) -> Weights:
-    """Train on stacks, each with its labels by slot and its learning rate by batch."""
-    carry = weights, _first_moments(recipe, weights)
+    moments: Any = None,
+) -> tuple[Weights, Any]:
+    """Train on stacks, each with its labels by slot and its learning rate by batch.
+
+    Returns the weights, and the optimiser's `moments` with which to go on.
+    """
+    carry = weights, _first_moments(recipe, weights) if moments is None else moments
     for number, (stack, labels, rates) in enumerate(stacks):
         shares = (stack.slots >= 0) / np.float32(stack.slots.shape[1] - 1)
         by_step = labels, shares.astype(np.float32), rates.astype(np.float32)
         # The next stack is packed while this one trains, but no more pile up.
         jax.block_until_ready(carry)
-        carry = train_stack(recipe, carry, stack.graphs, scales, by_step, stack.used, key + number)
-    return jax.device_get(carry[0])
+        seed = fold(key, number)
+        carry = train_stack(recipe, carry, stack.graphs, scales, by_step, stack.used, seed)
+    return jax.device_get(carry)
 
 
 def apply(
@@ -114,15 +122,19 @@ def apply(
     """The network's outputs for `rows`."""
     if jax.default_backend() != "cpu":  # an accelerator wants few, large launches
         shape = Shape(*(64 * size for size in shape))
+    weights, scales = jax.device_put((weights, scales))
     out = np.empty((len(rows) + 1, recipe.widths.outputs), np.float32)
-    waiting = []
-    for stack in pack(inputs, rows, shape, 16 * jax.local_device_count()):
-        waiting.append((stack.slots, apply_stack(recipe, weights, stack.graphs, scales)))
-        if len(waiting) > 2:
-            slots, outputs = waiting.pop(0)
-            out[slots] = outputs
-    for slots, outputs in waiting:
-        out[slots] = outputs
+
+    def fill(positions: np.ndarray) -> None:
+        for stack in pack(inputs, rows[positions], shape, depth):
+            outputs = apply_stack(recipe, weights, stack.graphs, scales)
+            out[np.where(stack.slots < 0, -1, positions[stack.slots])] = outputs
+
+    # One batch is too small to share between cores, so threads take a long run of them each.
+    depth = 16 * jax.local_device_count()
+    pieces = np.array_split(np.arange(len(rows)), len(rows) // (8 * depth * shape.graphs) + 1)
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as threads:
+        list(threads.map(fill, pieces))
     return out[:-1]  # padding, at slot −1, went to the spare row
 
 

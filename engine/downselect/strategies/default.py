@@ -25,7 +25,7 @@ def default_members() -> list[Model]:
     from downselect.models.gaussian import GaussianProcess
     from downselect.models.learner import ADAM
 
-    return [GaussianProcess(), Classifier(), Classifier(structural=False, optimizer=ADAM, keep=0.5)]
+    return [GaussianProcess(), Classifier(), Classifier(structural=False, optimizer=ADAM, keep=0.0)]
 
 
 def default_model() -> Model:
@@ -56,7 +56,7 @@ class Likeliest:
 
         history = beliefs.with_hints(history, state["opinions"])
         subjects = beliefs.subjects(history)
-        scored, forecasts = np.zeros(0, int), {}
+        scored, forecasts = np.zeros(0, int), dict[str, np.ndarray]()
         if _stale(state, history, count) or any(f"{name}/mean" not in state for name in subjects):
             scored = _to_score(state, history, unevaluated, count, list(subjects))
             for name, about in progress.track(subjects.items(), "Fitting"):

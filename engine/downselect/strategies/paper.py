@@ -23,8 +23,8 @@ class Paper:
 
     Each iteration splits the known set at its median, trains a new classifier on 80% of it, and
     keeps only Known 1 and Predicted 1. If too few known graphs are left, some of Predicted 1 are
-    evaluated first. `result.sets` has the last iteration's four sets, and `result.rounds` each
-    model's measures on its other 20%.
+    evaluated first. `result.sets` has the last iteration's four sets, and each iteration's as
+    "Known 1 (2)" and so on. `result.rounds` has each model's measures on its other 20%.
 
     Args:
         known: The share of the pool that is evaluated at first.
@@ -60,10 +60,11 @@ class Paper:
             if short > 0:
                 return _proposal(random.permutation(unknown)[:short], state, notes)
             sets, measures = self._iterate(random, pool, history, known, unknown)
-            state |= nest("sets", sets) | {"iteration": state["iteration"] + 1}
+            number = int(state["iteration"]) + 1
+            state |= nest("sets", sets | {f"{name} ({number})": sets[name] for name in sets})
             state |= {"known": sets["Known 1"], "unknown": sets["Predicted 1"]}
-            sizes = {name: len(rows) for name, rows in sets.items()}
-            notes["iterations"].append({"iteration": int(state["iteration"]), **sizes, **measures})
+            state["iteration"] = np.array(number)
+            notes["iterations"].append({"iteration": number, **measures})
             notes |= {"device": device(), **measures}
         final = state["unknown"][np.isin(state["unknown"], history.free)]
         return _proposal(final if self.evaluate_final else _NONE, state, notes)

@@ -34,8 +34,10 @@ def promise(history: History, beliefs: Mapping[str, Belief], rows: np.ndarray) -
     allowed = _log_allowed(history, beliefs, rows)
     goals = _goals(history, beliefs, rows)
     if len(history.goals) == 1:
-        margin = _top_margin(goals, np.exp(allowed), history.top_k)
-        return Promise(allowed + log_ndtr(margin), np.exp(allowed) * ndtr(margin))
+        lead, spread = _lead(goals, np.exp(allowed), history.top_k), goals.spread[:, 0].clip(1e-3)
+        # One spread for all: favouring the graphs that a model knows least of costs evaluations.
+        priority = allowed + log_ndtr(lead / np.median(spread)) + 1e-3 * lead
+        return Promise(priority, np.exp(allowed) * ndtr(lead / spread))
     layer = ranking.layers(goals.results, history.top_k)
     filled = len(layer) > (layer > 0).sum()
     on_front = allowed + log_ndtr(_front_margin(goals, goals.results[layer == 1]))
@@ -96,8 +98,8 @@ def _goals(history: History, beliefs: Mapping[str, Belief], rows: np.ndarray) ->
     return _Goals(*map(np.column_stack, zip(*columns, strict=True)))
 
 
-def _top_margin(goals: _Goals, allowed: np.ndarray, top_k: int) -> np.ndarray:
-    """How many spreads each graph is above the value that k graphs are expected to beat."""
+def _lead(goals: _Goals, allowed: np.ndarray, top_k: int) -> np.ndarray:
+    """How far each graph is above the value that k graphs are expected to beat."""
     mean, spread, results = (array[:, 0] for array in goals)
     spread = spread.clip(1e-3)
 
@@ -107,7 +109,7 @@ def _top_margin(goals: _Goals, allowed: np.ndarray, top_k: int) -> np.ndarray:
         )
 
     threshold = brentq(surplus, -30, 30, xtol=1e-4) if surplus(-30) > 0 > surplus(30) else -30
-    return (mean - threshold) / spread
+    return mean - threshold
 
 
 def _front_margin(goals: _Goals, front: np.ndarray) -> np.ndarray:

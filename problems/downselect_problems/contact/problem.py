@@ -66,6 +66,20 @@ class Pad:
         return draw_pad(self, layout_of(graph), outcome or self(graph))
 
 
+@dataclass(frozen=True)
+class _Guide:
+    """The pad's suggested strategy. Its models, and JAX with them, load when it first proposes."""
+
+    pad: Pad
+    name: str = "field-surrogate"
+
+    def propose(
+        self, key: int, state: ds.State, pool: ds.Pool, history: ds.History, count: int
+    ) -> ds.Proposal:
+        model = ds.Blend([ds.FieldSurrogate(FIELDS, self.pad.metrics), ds.GaussianProcess()])
+        return ds.Likeliest(model).propose(key, state, pool, history, count)
+
+
 def pad(
     force: float = 10.0,
     positions: Sequence[float] = (25.0, 28.0),
@@ -100,6 +114,7 @@ def pad(
         options=asdict(evaluate),
         draw=evaluate.draw,
         meshes=dict.fromkeys(["base_profile", "contact_profile"], evaluate.line),
+        strategy=_Guide(evaluate),
         budget=600,
     )
 

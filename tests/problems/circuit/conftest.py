@@ -2,13 +2,6 @@ import networkx as nx
 import pytest
 
 
-@pytest.fixture(scope="package", autouse=True)
-def cache(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("DOWNSELECT_CACHE", str(tmp_path_factory.mktemp("cache")))
-        yield
-
-
 @pytest.fixture
 def build():
     """Make a circuit from text such as "R:I-x C:x-O R:O-G"; its components are 0, 1, 2, ..."""
