@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 import downselect as ds
+from downselect.models.learner import ADAM
 from downselect_benchmarks import pad_table
 from downselect_benchmarks.suite import CASES, Bench
 
@@ -18,9 +19,9 @@ def peers(bench: Bench) -> pd.DataFrame:
     tables = []
     for name in bench.cases():
         others = [*PEERS, *["ridge"] * (name == "pad")]
-        comparisons = [bench.compare(name, ["default"], 10), bench.compare(name, others, 5)]
+        comparisons = [bench.default(name), bench.compare(name, others, 5)]
         if name == "pad":
-            comparisons.append(bench.compare(name, **_with_fields(bench), seeds=10))
+            comparisons.append(bench.compare(name, **_with_fields(bench), seeds=5))
         tables += [table_of(comparison, name) for comparison in comparisons]
     return pd.concat(tables)
 
@@ -39,14 +40,21 @@ def ablations(bench: Bench) -> pd.DataFrame:
         "no structural network": ds.Blend([process, plain]),
         "no plain network": ds.Blend([process, structural]),
         "no networks": process,
+        "Adam for both networks": ds.Blend(
+            [process, dataclasses.replace(structural, optimizer=ADAM), plain]
+        ),
         "equal weights": dataclasses.replace(blend, pull=1e3),
         "no diffusion features": ds.Blend(
-            [ds.GaussianProcess(("near", "subtrees", "pairs", "totals")), plain]
+            [ds.GaussianProcess(("near", "subtrees", "pairs", "totals", "flow")), plain]
         ),
     }
-    strategies = {"default": ds.Likeliest()} | {n: ds.Likeliest(m) for n, m in models.items()}
-    names = bench.cases("rc43k", "enamine10k", "nasbench201")
-    return pd.concat(table_of(bench.compare(name, strategies, 3), name) for name in names)
+    tables = []
+    for name in bench.cases("rc43k", "enamine10k", "nasbench201"):
+        whole, seeds = bench.default(name), bench.seed_range(3)
+        whole.runs = [run for run in whole.runs if run.seed in seeds]
+        parts = bench.compare(name, {n: ds.Likeliest(m) for n, m in models.items()}, 3)
+        tables += [table_of(whole, name), table_of(parts, name)]
+    return pd.concat(tables).drop(columns=["recall", "recall_ci"])
 
 
 def sizes(bench: Bench) -> pd.DataFrame:

@@ -33,8 +33,8 @@ def race(bench: Bench) -> pd.DataFrame:
     rows = []
     with tempfile.TemporaryDirectory() as scratch:
         bench.problem("rc43k").pool.write(file := Path(scratch, "rc43k.jsonl"))
-        for strategy, seeds in (("default", 10), ("boosted", 5)):
-            runs = bench.compare("rc43k", [strategy], seeds).by_seed.head(5)
+        for comparison in (bench.default("rc43k"), bench.compare("rc43k", ["boosted"], 5)):
+            runs, strategy = comparison.by_seed.head(5), comparison.runs[0].strategy
             for seed, budget in zip(
                 runs["seed"], runs["cost"].fillna(runs["evaluations"]), strict=True
             ):

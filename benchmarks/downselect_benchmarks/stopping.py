@@ -18,7 +18,7 @@ def estimates(bench: Bench) -> pd.DataFrame:
     """
     rows = []
     for name in bench.cases():
-        comparison = bench.compare(name, ["default"], 10)
+        comparison = bench.default(name)
         stages = pd.DataFrame(_stages(comparison))
         middle = stages.query("0.3 <= true <= 0.95")
         stops = stages[stages["stop"]].groupby("seed").first()

@@ -12,6 +12,7 @@ import downselect as ds
 from downselect_benchmarks import pad_table, schedules, tables
 
 QUICK_SIZE = 600
+_SLOW = ("pad", "rc5-shelf", "schedules")
 
 
 class Case(NamedTuple):
@@ -82,6 +83,11 @@ class Bench:
         return ds.compare(
             problem, strategies, seeds=self.seed_range(seeds), path=folder, **settings
         )
+
+    def default(self, name: str) -> ds.Comparison:
+        """The default's headline runs. They go on until its own estimate would stop them."""
+        ending = {"stop_at": 0.9, "until_recall": 0.9} if CASES[name].top_k == 100 else {}
+        return self.compare(name, ["default"], 5 if name in _SLOW else 10, **ending)
 
     def _source(self, name: str) -> Callable[[], ds.Pool] | Path | None:
         source = CASES[name].source

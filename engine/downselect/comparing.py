@@ -43,14 +43,16 @@ def compare(
     prior: Any = None,
     answers: Pool | None = None,
     stop_at: float | None = None,
+    until_recall: float | None = None,
     path: str | PathLike[str] | None = None,
 ) -> Comparison:
     """Run each strategy on each seed, through the same `Study` that users get.
 
     Recall is measured against a replayed pool's values, or those that `answers` carries. Without
     either it is against the best that any run found, and each graph is evaluated once for all the
-    runs. A run ends at the budget or, to save time, when its true recall reaches `stop_at`. With
-    `path`, finished runs are kept there and not repeated, and the tables and curves go there.
+    runs. A run ends at the budget or, to save time, once its true recall has reached `stop_at` and
+    its own estimate `until_recall`. With `path`, finished runs are kept there and not repeated,
+    and the tables and curves go there.
     """
     named = _named(strategies)
     seeds = list(seeds if isinstance(seeds, Iterable) else range(whole_number("seeds", seeds, 1)))
@@ -72,14 +74,17 @@ def compare(
         "budget": plan.budget,
         "batch": batch,
         "top_k": top_k,
-        "stop_at": stop_at,
+        "stop_at": [stop_at, until_recall] if until_recall else stop_at,
     }
 
     def reached(study: Study) -> bool:
         rows = np.array([trial.row for trial in study.trials("ok")], int)
-        return bool(truth and stop_at and np.isfinite(truth.cost(rows, stop_at)))
+        found = not stop_at or bool(truth and np.isfinite(truth.cost(rows, stop_at)))
+        return found and (
+            not until_recall or bool((said := study.recall) and said.reaches(until_recall))
+        )
 
-    plan = Plan(plan.budget, batch, until=reached if stop_at else None)
+    plan = Plan(plan.budget, batch, until=reached if stop_at or until_recall else None)
     runs = []
     for seed, name in progress.track([(s, n) for s in seeds for n in named], "Comparing"):
         study = Study(shared, top_k=top_k, seed=seed, strategy=named[name], prior=prior)

@@ -23,8 +23,8 @@ class Recall(NamedTuple):
     high: float
 
     def reaches(self, share: float) -> bool:
-        """Whether it is safe to stop: the estimate is there, and the low end is not far behind."""
-        return self.estimate >= share and self.low >= 1 - 1.5 * (1 - share)
+        """Whether to stop: the estimate is there, and the low end misses at most twice as much."""
+        return self.estimate >= share and self.low >= 1 - 2 * (1 - share)
 
     def __str__(self) -> str:
         return f"{self.estimate:.0%} (estimate; 90% interval {self.low:.0%} to {self.high:.0%})"

@@ -20,10 +20,12 @@ def front(points: np.ndarray) -> np.ndarray:
     """Which rows no other row dominates. Equal rows stand or fall together."""
     on_front = np.zeros(len(points), bool)
     left = np.lexsort(-points.T[::-1])
+    columns = np.ascontiguousarray(points[left].T)
     while len(left):
-        best, others = points[left[0]], points[left]
-        on_front[left[(others == best).all(axis=1)]] = True
-        left = left[(others > best).any(axis=1)]
+        best = columns[:, :1]
+        on_front[left[(columns == best).all(axis=0)]] = True
+        undominated = (columns > best).any(axis=0)
+        left, columns = left[undominated], np.compress(undominated, columns, axis=1)
     return on_front
 
 

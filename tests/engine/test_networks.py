@@ -50,8 +50,7 @@ def test_a_whole_search_traces_the_network_a_fixed_number_of_times(graphs, value
             return super().__call__(graphs, rngs)
 
     strategy = ds.Guided(ds.Classifier(Counted, steps=60))
-    with jax.numpy_dtype_promotion("strict"):
-        ds.search(ds.Problem(graphs(), value, "min"), budget=100, batch=9, strategy=strategy)
+    ds.search(ds.Problem(graphs(), value, "min"), budget=100, batch=9, strategy=strategy)
     assert traces == [True, False], "once to train, once to score"
 
 

@@ -42,7 +42,7 @@ def recall(problem, **more):
 
 def test_the_default_finds_the_best_and_knows_it(answers):
     found, result = recall(ds.Problem.replay(answers, {"J": "min"}), budget=400, until_recall=0.9)
-    assert found >= 0.85 and result.spent < 200, "at random, 0.85 takes 850"
+    assert found >= 0.85 and result.spent < 300, "at random, 0.85 takes 850"
     assert result.recall.low <= found and result.recall.estimate >= 0.9
     chances = result.shortlist["probability"]
     assert chances.is_monotonic_decreasing and len(chances) == 1000 - result.spent

@@ -2,7 +2,8 @@
 
 The commonest groups of nodes (those with one value of an attribute) each diffuse through the
 graph. That is repeated in several views: in each, the edges of one group are weakened, which
-shows what depends on that group. Nothing here is particular to any kind of graph.
+shows what depends on that group. In a directed pool each view also cuts those edges, to see which
+nodes are left on a path from a source to a sink. Nothing here is particular to any kind of graph.
 """
 
 from collections.abc import Callable
@@ -12,6 +13,7 @@ import numpy as np
 import scipy.sparse as sparse
 
 from downselect.features.attributes import UNIT, Encoded, encode, quantised
+from downselect.features.flow import walks
 from downselect.features.pieces import Piece, encoded, piece, pieces
 from downselect.pool import Arrays, Pool
 
@@ -25,13 +27,15 @@ class _Groups(NamedTuple):
     edges: Encoded
     node_columns: np.ndarray
     edge_columns: np.ndarray
+    directed: bool
 
 
 def structure(pool: Pool) -> Arrays:
     """Features as int8, in steps of 1 / UNIT.
 
     "nodes" has the attributes and degrees, in its first "plain" columns, and then the diffusions.
-    "graphs" is cut at "cuts" into declared attributes, totals, couplings and resistances.
+    "graphs" is cut at "cuts" into the named "blocks": declared attributes, totals, each view's
+    flow (in a directed pool), couplings and resistances.
     """
     whole = pool.layout
     nodes, edges = encoded(pool)
@@ -42,17 +46,19 @@ def structure(pool: Pool) -> Arrays:
         edges,
         _widespread(nodes, sample.nodes, sample.layout.node_starts)[:_GROUPS],
         _widespread(edges, sample.edges, sample.layout.edge_starts)[:_EDGE_GROUPS],
+        bool(whole.directed.any()),
     )
     scales = {
-        name: _scaler(values, whiten=name not in ("degrees", "totals"))
+        name: _scaler(values, whiten=name in ("diffusion", "coupling", "resistance"))
         for name, values in _measure(sample, groups).items()
     }
     declared = encode(whole.graphs, len(pool))
+    names = ["declared", "totals", *(n for n in scales if "flow" in n), "coupling", "resistance"]
 
     def blocks(part: Piece) -> tuple[list[np.ndarray], list[np.ndarray]]:
         got = {name: scales[name](values) for name, values in _measure(part, groups).items()}
-        by_node = [got["degrees"], got["diffusion"]]
-        by_graph = [got["totals"], got["coupling"], got["resistance"]]
+        by_node = [got["degrees"], got["live"], got["diffusion"]]
+        by_graph = [got[name] for name in names[1:]]
         return (
             [nodes.inputs(part.nodes), *(quantised(block / 2) for block in by_node)],
             [declared.inputs(part.graphs), *map(quantised, by_graph)],
@@ -67,7 +73,7 @@ def structure(pool: Pool) -> Arrays:
     }
     for part in pieces(pool):
         out["nodes"][part.nodes], out["graphs"][part.graphs] = map(np.hstack, blocks(part))
-    return out | {"plain": node_cuts[1], "cuts": cuts[:-1]}
+    return out | {"plain": node_cuts[1], "cuts": cuts[:-1], "blocks": np.array(names)}
 
 
 def _widespread(encoding: Encoded, items: np.ndarray, starts: np.ndarray) -> np.ndarray:
@@ -144,8 +150,17 @@ def _measure(part: Piece, groups: _Groups) -> dict[str, np.ndarray]:
     inward = degrees[:, 1:] * held.directed[part.owners, None]
     node_totals = _sums(np.hstack([np.ones_like(degree), nodes]), held.node_starts)
     edge_totals = _sums(np.hstack([np.ones((len(edges), 1)), edges]), held.edge_starts)
-    return {
+    flows, paths = {}, np.zeros((len(nodes), 0))
+    if groups.directed:
+        arriving, leaving = walks(part, 1 - touched)
+        paths = arriving * leaving
+        for view, (through, onward) in enumerate(zip(paths.T, leaving.T, strict=True)):
+            kinds = (_sums(members, held.node_starts, 1.0 * (w > 0)) for w in (through, onward))
+            busy = np.log1p(_sums(members, held.node_starts, through))
+            flows[f"flow {view}"] = np.hstack([*kinds, busy])
+    return flows | {
         "degrees": np.log1p(np.hstack([degree, inward])),
+        "live": 1.0 * (paths > 0),
         "diffusion": _log(fields / 25),
         "coupling": _log(couplings[:, :, a, b] / 25),
         "resistance": _log(resistance[:, :, a[a < b], b[a < b]]),

@@ -18,7 +18,7 @@ from downselect.protocols import Scores, State
 Kernel = Callable[[np.ndarray], np.ndarray]
 """From rows of the pool to their similarity with each known graph, which is 1 for itself."""
 
-KERNELS = ("near", "subtrees", "pairs", "totals", "coupling", "resistance")
+KERNELS = ("near", "subtrees", "pairs", "totals", "flow", "coupling", "resistance")
 _TUNED_ON, _TUNING_STEPS, _CHUNK = 400, 6, 2**18
 
 
@@ -122,19 +122,16 @@ class GaussianProcess:
 
     def _kernels(self, pool: Pool, history: History, known: np.ndarray) -> list[Kernel]:
         features = pool.derive(structure)
-        names = ("declared", "totals", "coupling", "resistance")
-        dense = dict(
-            zip(names, np.split(features["graphs"], features["cuts"], axis=1), strict=True)
-        )
         sparse = {"near": counts.near_subtrees, "subtrees": counts.subtrees, "pairs": counts.pairs}
-        kernels = []
-        for name in ("declared", *self.kernels):
-            if name in sparse:
-                kernels.append(
-                    tanimoto(pool.derive(sparse[name]), known, 0.75 if name == "pairs" else 0.5)
-                )
-            elif dense[name].shape[1]:
-                kernels.append(matern(dense[name], known, self.length * UNIT))
+        kernels = [
+            tanimoto(pool.derive(compute), known, 0.75 if name == "pairs" else 0.5)
+            for name, compute in sparse.items()
+            if name in self.kernels
+        ]
+        blocks = np.split(features["graphs"], features["cuts"], axis=1)
+        for name, block in zip(features["blocks"], blocks, strict=True):
+            if block.shape[1] and name.split()[0] in ("declared", *self.kernels):
+                kernels.append(matern(block, known, self.length * UNIT))
         hints = [hint.astype(np.float32)[:, None] for hint in history.hints]
         return kernels + [matern(hint, known, self.length) for hint in hints]
 

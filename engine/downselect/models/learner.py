@@ -94,6 +94,8 @@ class Learner:
             nodes, graphs = nodes[:, : features["plain"]], graphs[:, : features["cuts"][1]]
         if history.hints:
             graphs = np.column_stack([*map(quantised, history.hints), graphs])
+        # A network's first layers need an input, even where all graphs look alike.
+        nodes, graphs = (a if a.size else np.zeros((len(a), 1), np.int8) for a in (nodes, graphs))
         inputs = {**pool.derive(links), "nodes": nodes, "graphs": graphs}
         scales = []
         for kind in ("nodes", "edges", "graphs"):

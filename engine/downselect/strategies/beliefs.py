@@ -8,6 +8,7 @@ import dataclasses
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtr
 
 from downselect import ranking
 from downselect.arrays import fold
@@ -33,6 +34,13 @@ class Belief(NamedTuple):
             return float(np.sign(value - values[0]) * (np.inf if np.isinf(value) else 1))
         beyond = (value - np.clip(value, values[0], values[-1])) / np.ptp(values) * np.ptp(scores)
         return float(np.interp(value, values, scores) + beyond)
+
+    def tied(self, scores: np.ndarray) -> np.ndarray:
+        """Scores that fall among many equal results become equal to them too."""
+        known = np.sort(self.about.target)
+        at = (ndtr(scores) * len(known)).astype(int).clip(0, len(known) - 1)
+        below, above = known[(at - 1).clip(0)], known[(at + 1).clip(max=len(known) - 1)]
+        return np.where(below == above, known[at], scores)
 
 
 def subjects(history: History) -> dict[str, History]:

@@ -77,7 +77,7 @@ class Likeliest:
         rows = pick(key, history, believed, priority[: len(history.free)], count)
         state["order"] = unevaluated[best_first(priority, _active(history, count, len(pool)))]
         found, chance = recall.estimate(history, chance)
-        order = np.lexsort([-priority, -chance])
+        order = np.lexsort([-priority, -chance.astype(np.float32)])
 
         forecasts = _of(rows, scored, forecasts)
         if goal := next((believed[name] for name in history.goals if name in believed), None):

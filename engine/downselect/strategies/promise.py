@@ -12,7 +12,8 @@ from downselect.arrays import best_first
 from downselect.history import History
 from downselect.strategies.beliefs import WORKS, Belief
 
-_DRAWS, _CONSIDERED = 128, 1500
+_DRAWS, _CONSIDERED = 200, 2000
+_USUAL_SPREAD = 0.6
 
 
 class Promise(NamedTuple):
@@ -34,7 +35,9 @@ def promise(history: History, beliefs: Mapping[str, Belief], rows: np.ndarray) -
     allowed = _log_allowed(history, beliefs, rows)
     goals = _goals(history, beliefs, rows)
     if len(history.goals) == 1:
-        lead, spread = _lead(goals, np.exp(allowed), history.top_k), goals.spread[:, 0].clip(1e-3)
+        # A model's spreads vary more than its errors do, so they are pulled towards a usual one.
+        spread = np.sqrt(_USUAL_SPREAD * goals.spread[:, 0]).clip(1e-3)
+        lead = _lead(goals.mean[:, 0], spread, goals.results[:, 0], np.exp(allowed), history.top_k)
         # One spread for all: favouring the graphs that a model knows least of costs evaluations.
         priority = allowed + log_ndtr(lead / np.median(spread)) + 1e-3 * lead
         return Promise(priority, np.exp(allowed) * ndtr(lead / spread))
@@ -51,8 +54,8 @@ def pick(
 ) -> np.ndarray:
     """`count` of the free graphs, whose `priority` is given.
 
-    With several goals, a graph counts only in the draws where no result and no earlier pick
-    dominates it, which spreads a batch along the front.
+    With several goals, it draws the most promising graphs' metrics many times, and picks those
+    most often on the front of the results and the draws together.
     """
     if len(history.goals) == 1 or not count:
         return history.free[best_first(priority, count)]
@@ -60,17 +63,16 @@ def pick(
     rows = history.free[considered]
     goals = _goals(history, beliefs, rows)
     random = np.random.default_rng(key)
-    mean, spread = goals.mean.T[:, :, None], goals.spread.T[:, :, None]
-    draws = mean + spread * random.standard_normal((len(history.goals), len(rows), _DRAWS))
-    alive = random.random(draws.shape[1:]) < np.exp(_log_allowed(history, beliefs, rows))[:, None]
-    for point in goals.results[ranking.front(goals.results)]:
-        alive &= (draws > point[:, None, None]).any(axis=0)
-    left, picked = np.exp(priority[considered]), []
-    for _ in range(count):
-        picked.append(best := int(np.argmax(alive.mean(axis=1) + 0.1 * left)))
-        alive &= (draws > draws[:, best, None]).any(axis=0) | ~alive[best]
-        left[best] = -np.inf
-    return rows[picked]
+    allowed = np.exp(_log_allowed(history, beliefs, rows))
+    front, wins = goals.results[ranking.front(goals.results)], np.zeros(len(rows))
+    for _ in range(_DRAWS):
+        alive = np.flatnonzero(random.random(len(rows)) < allowed)
+        drawn = random.normal(goals.mean[alive], goals.spread[alive])
+        for column, name in enumerate(history.goals):
+            if name in beliefs:
+                drawn[:, column] = beliefs[name].tied(drawn[:, column])
+        wins[alive] += ranking.front(np.vstack([drawn, front]))[: len(alive)]
+    return rows[best_first(wins / _DRAWS + 0.02 * np.exp(priority[considered]), count)]
 
 
 def _log_allowed(history: History, beliefs: Mapping[str, Belief], rows: np.ndarray) -> np.ndarray:
@@ -98,10 +100,10 @@ def _goals(history: History, beliefs: Mapping[str, Belief], rows: np.ndarray) ->
     return _Goals(*map(np.column_stack, zip(*columns, strict=True)))
 
 
-def _lead(goals: _Goals, allowed: np.ndarray, top_k: int) -> np.ndarray:
+def _lead(
+    mean: np.ndarray, spread: np.ndarray, results: np.ndarray, allowed: np.ndarray, top_k: int
+) -> np.ndarray:
     """How far each graph is above the value that k graphs are expected to beat."""
-    mean, spread, results = (array[:, 0] for array in goals)
-    spread = spread.clip(1e-3)
 
     def surplus(value: float) -> float:
         return (
