@@ -22,6 +22,9 @@ def peers(bench: Bench) -> pd.DataFrame:
         comparisons = [bench.default(name), bench.compare(name, others, 5)]
         if name == "pad":
             comparisons.append(bench.compare(name, **_with_fields(bench), seeds=5))
+        runs, first = [run for each in comparisons for run in each.runs], comparisons[0]
+        together = ds.Comparison(first.problem, runs, first.truth, exact=True)
+        together.plot().savefig(bench.out / f"peers-{name}.png", dpi=110)
         tables += [table_of(comparison, name) for comparison in comparisons]
     return pd.concat(tables)
 
@@ -60,7 +63,7 @@ def ablations(bench: Bench) -> pd.DataFrame:
 def sizes(bench: Bench) -> pd.DataFrame:
     """Recall at a fixed budget, for a small pool and for a top k from 1 to 1,000."""
     tables = []
-    for name in bench.cases("rc43k", "enamine10k", "nasbench201"):
+    for name in bench.cases("rc43k", "nasbench201"):
         whole = bench.problem(name)
         small = whole.but(graphs=whole.pool.subset(whole.pool.ids[:300]))
         for problem, top_k, budget, batch in (

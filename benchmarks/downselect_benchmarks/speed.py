@@ -34,7 +34,7 @@ def race(bench: Bench) -> pd.DataFrame:
     with tempfile.TemporaryDirectory() as scratch:
         bench.problem("rc43k").pool.write(file := Path(scratch, "rc43k.jsonl"))
         for comparison in (bench.default("rc43k"), bench.compare("rc43k", ["boosted"], 5)):
-            runs, strategy = comparison.by_seed.head(5), comparison.runs[0].strategy
+            runs, strategy = comparison.by_seed.head(3), comparison.runs[0].strategy
             for seed, budget in zip(
                 runs["seed"], runs["cost"].fillna(runs["evaluations"]), strict=True
             ):

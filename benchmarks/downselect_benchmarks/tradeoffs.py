@@ -20,15 +20,17 @@ _FRONTS: dict[str, dict[str, Any]] = {
 
 
 def fronts(bench: Bench) -> pd.DataFrame:
-    """The cost to 80% of the front's distinct points."""
+    """The cost to 80% of the front's distinct points; `capped_cost` counts a miss as the budget."""
     rows = []
     for name in bench.cases(*_FRONTS):
         problem = bench.problem(name, **_FRONTS[name])
+        most = 2500 if name == "nasbench201" else 1500
         for strategy in ("default", RandomScalarisation()):
-            budget = 800 if strategy == "default" and name != "rc43k" else 3000
-            stop_at = None if budget == 800 else 0.8
-            comparison = bench.compare(name, [strategy], 5, problem, budget=budget, stop_at=stop_at)
-            rows.append(table_of(comparison, name).assign(budget=budget))
+            comparison = bench.compare(name, [strategy], 5, problem, budget=most)
+            early = [comparison.truth.recall(run.rows[:800])[-1] for run in comparison.runs]
+            costs = comparison.by_seed["cost"].fillna(most)
+            more = {"budget": most, "recall_at_800": np.mean(early), "capped_cost": costs.mean()}
+            rows.append(table_of(comparison, name).assign(**more))
     return pd.concat(rows)
 
 

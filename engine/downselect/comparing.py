@@ -21,7 +21,7 @@ from downselect.errors import InputError
 from downselect.files import replacing
 from downselect.measures import Truth
 from downselect.outcome import Outcome
-from downselect.plugins import make_strategy, strategy_name
+from downselect.plugins import make_strategy, strategy_name, suggested_or
 from downselect.pool import Pool
 from downselect.problem import Problem, replay
 from downselect.protocols import Strategy
@@ -54,10 +54,10 @@ def compare(
     its own estimate `until_recall`. With `path`, finished runs are kept there and not repeated,
     and the tables and curves go there.
     """
-    named = _named(strategies)
+    named = _named(strategies, problem)
     seeds = list(seeds if isinstance(seeds, Iterable) else range(whole_number("seeds", seeds, 1)))
     folder = None if path is None else Path(path)
-    plan = Plan(problem.budget if budget is None else budget, batch)  # type: ignore[arg-type]
+    plan = Plan.of(problem, budget, batch)
     if problem.evaluate is None:
         raise InputError("To compare strategies, the problem needs an evaluate function.")
     answers = problem.pool if problem.evaluate is replay else answers
@@ -144,7 +144,7 @@ def _run(study: Study, plan: Plan, kept: Path | None) -> Run:
     return finished
 
 
-def _named(strategies: Any) -> dict[str, Strategy]:
+def _named(strategies: Any, problem: Problem) -> dict[str, Strategy]:
     if not isinstance(strategies, Mapping):
         listed = strategies.split(",") if isinstance(strategies, str) else list(strategies)
         listed = [item.strip() if isinstance(item, str) else item for item in listed]
@@ -155,7 +155,8 @@ def _named(strategies: Any) -> dict[str, Strategy]:
             )
     if not strategies:
         raise InputError("Name at least one strategy to compare.")
-    return {n: make_strategy(s) if isinstance(s, str) else s for n, s in strategies.items()}
+    meant = {name: suggested_or(strategy, problem) for name, strategy in strategies.items()}
+    return {n: make_strategy(s) if isinstance(s, str) else s for n, s in meant.items()}
 
 
 def _found(problem: Problem, paid: Study | None, top_k: int) -> Truth:

@@ -84,7 +84,10 @@ class Comparison:
         return pd.DataFrame(rows)
 
     def plot(self) -> "Figure":
-        """Recall against evaluations: each strategy's mean, in a band from worst to best seed."""
+        """Recall against evaluations: each strategy's mean, in a band from worst to best seed.
+
+        A run that has ended counts with its last recall.
+        """
         from downselect.report.style import figure, literal
 
         fig, axes = figure(7, 4.2)

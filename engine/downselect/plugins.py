@@ -73,6 +73,12 @@ def strategy_name(strategy: str | Strategy) -> str:
     return getattr(strategy, "name", type(strategy).__name__)
 
 
+def suggested_or(strategy: Any, problem: Problem) -> Any:
+    """The problem's own strategy if `strategy` is its name; else `strategy`."""
+    own = problem.strategy
+    return own if own and isinstance(strategy, str) and strategy == strategy_name(own) else strategy
+
+
 def make_strategy(name: str) -> Strategy:
     found = load(_resolved("strategies", name))
     return found() if isinstance(found, type) or not isinstance(found, Strategy) else found

@@ -77,8 +77,11 @@ class Problem:
         """A problem whose evaluator reads the values that each graph already carries."""
         problem = cls(graphs, replay, goal, **more)
         for name in problem.learned:
-            if np.isnan(problem.pool.values(name)).all():
-                raise InputError(f"The pool's {name!r} values are not numbers.")
+            for row in np.flatnonzero(np.isnan(problem.pool.values(name))):
+                (value,) = problem.pool.layout.graphs[name].take(slice(row, row + 1)).tolist()
+                if isinstance(value, str | list | dict):
+                    id = str(problem.pool.ids[row])
+                    raise InputError(f"Graph {id!r} has {value!r:.40} for {name}, not a number.")
         return problem
 
     def but(self, **changes: Any) -> "Problem":

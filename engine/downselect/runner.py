@@ -50,9 +50,15 @@ class Plan:
     retry_failed: bool = False
     keep_going: bool = False
 
-    def __post_init__(self) -> None:
-        if self.budget is None:
+    @classmethod
+    def of(cls, problem: Problem, budget: int | None, *rest: Any, **more: Any) -> "Plan":
+        """A plan whose budget is, by default, the problem's own."""
+        budget = getattr(problem, "budget", None) if budget is None else budget
+        if budget is None:
             raise InputError("The budget is missing: say how many evaluations to spend.")
+        return cls(budget, *rest, **more)
+
+    def __post_init__(self) -> None:
         for name in ("budget", "batch", "workers"):
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, whole_number(name, value, int(name != "budget")))
@@ -73,30 +79,36 @@ def search(
     strategy: str | Strategy | None = None,
     prior: Any = None,
     path: str | PathLike[str] | None = None,
-    **how: Any,
+    batch: int | None = None,
+    workers: int | None = None,
+    timeout: float | None = None,
+    executor: Any = None,
+    **more: Any,
 ) -> Result:
     """Find the best `top_k` graphs within `budget` evaluations.
 
-    `Study` explains `top_k`, `seed`, `strategy`, `prior` and `path`. The other keywords are those
-    of `Plan`: `batch`, `workers`, `timeout`, `executor`, `until_recall`, and so on.
+    `Study` explains `top_k`, `seed`, `strategy`, `prior` and `path`. `Plan` explains the rest, and
+    has `more`: `until_recall`, `until`, `retry_failed` and `keep_going`. Whatever ends the search
+    early, the exception carries what was found as its `result`.
     """
-    plan = Plan(getattr(problem, "budget", None) if budget is None else budget, **how)  # type: ignore[arg-type]
+    plan = Plan.of(problem, budget, batch, workers, timeout, executor, **more)
     if isinstance(problem, Problem) and problem.evaluate is None:
         raise InputError("This problem has no evaluate function: drive it with ds.Study.")
     study = Study(problem, top_k=top_k, seed=seed, strategy=strategy, prior=prior, path=path)
     try:
         run(study, plan)
-    except (Stopped, KeyboardInterrupt) as stop:
-        stop.result = study.result(refresh=False)  # type: ignore[union-attr]
+        result = study.result()
+    except BaseException as stop:
         stop.add_note(
             f"Every finished evaluation is in {study.path}; the same call resumes."
             if study.path
             else "The finished evaluations are in this exception's `result`."
         )
-        if study.path:
-            stop.result.save()  # type: ignore[union-attr]
+        with suppress(DownselectError):
+            vars(stop)["result"] = result = study.result(refresh=False)
+            if study.path:
+                result.save_tables()
         raise
-    result = study.result()
     if study.path:
         result.save()
     return result

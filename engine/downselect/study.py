@@ -15,7 +15,7 @@ from downselect.errors import InputError
 from downselect.folder import STORE, Folder
 from downselect.history import History, Prior
 from downselect.ledger import Ledger
-from downselect.plugins import load_problem, make_strategy, registered, strategy_name
+from downselect.plugins import load_problem, make_strategy, registered, strategy_name, suggested_or
 from downselect.pool import Pool
 from downselect.problem import Problem, replay
 from downselect.protocols import Proposal, Recall, Strategy
@@ -47,7 +47,7 @@ class Study(Ledger):
     ) -> None:
         if not isinstance(problem, Problem):
             raise InputError(f"Expected a ds.Problem, not a {type(problem).__name__}.")
-        priors = _priors(prior)
+        priors, strategy = _priors(prior), suggested_or(strategy, problem)
         given = problem.settings() | {
             "top_k": None if top_k is None else whole_number("top_k", top_k, 1),
             "seed": None if seed is None else whole_number("seed", seed, 0),
@@ -106,18 +106,18 @@ class Study(Ledger):
 
     @property
     def strategy(self) -> Strategy:
-        name = self.settings["strategy"]
-        if self._strategy is None and ":" not in name and name not in registered("strategies"):
-            if self.problem.strategy is None:
+        if self._strategy is None:
+            name = self.settings["strategy"]
+            nameless = ":" not in name and name not in registered("strategies")
+            if nameless and self.problem.strategy is None:
                 self.load_code()
-            if self.problem.strategy is None or strategy_name(self.problem.strategy) != name:
+            self._strategy = suggested_or(name, self.problem)
+            if nameless and self._strategy is name:
+                self._strategy = None
                 raise InputError(
                     f"This study chooses with the object {name!r}. Open it from Python and pass "
                     "that object as strategy=, or start a study with a strategy as file.py:name."
                 )
-        if self._strategy is None:
-            suggested = self.problem.strategy
-            self._strategy = suggested if suggested and strategy_name(suggested) == name else name
         if isinstance(self._strategy, str):
             self._strategy = make_strategy(self._strategy)
         return self._strategy

@@ -98,6 +98,22 @@ def test_node_and_edge_tables(tmp_path, saved):
     assert ds.Pool.read(tmp_path / "nodes.csv", directed=True)["007"].has_edge("2", "1")
 
 
+@pytest.mark.parametrize(
+    ("last", "message"),
+    [("a,3,(3)", "line 4: '.3.' is among the numbers"), ("Total,3,2", "totals")],
+)
+def test_a_doubtful_node_table_is_refused(tmp_path, last, message):
+    (tmp_path / "nodes.csv").write_text(f"graph,node,mass\na,1,0.5\na,2,1.5\n{last}\n")
+    (tmp_path / "edges.csv").write_text("graph,source,target\n")
+    with pytest.raises(ds.InputError, match=message):
+        ds.Pool.read(tmp_path)
+
+
+def test_a_replayed_value_must_be_a_number():
+    with pytest.raises(ds.InputError, match="Graph '1' has '0,5' for J"):
+        ds.Problem.replay([nx.Graph(J=1.0), nx.Graph(J="0,5")], {"J": "min"})
+
+
 @pytest.fixture
 def study():
     graphs = [nx.Graph(id=id) for id in ("007", "b", "c", "=1+1")]

@@ -35,6 +35,16 @@ def test_a_typo_stops_early_and_can_be_retried(graphs, tmp_path):
     assert result.evaluations["status"].tolist() == ["ok"] * 30
 
 
+def test_results_survive_a_strategy_that_breaks(graphs):
+    class Breaks:
+        def propose(self, key, state, pool, history, count):
+            return ds.Proposal(history.free[: count // (8 - len(history))])
+
+    with pytest.raises(ZeroDivisionError) as error:
+        search(graphs(), len, strategy=Breaks(), batch=64)
+    assert len(error.value.result.evaluations) == 8
+
+
 def test_an_unknown_metric_is_named(graphs):
     with pytest.raises(ds.Stopped, match="no metric 'value'; it has: J"):
         search(graphs(5), lambda graph: {"J": 1.0})

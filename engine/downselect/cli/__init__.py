@@ -43,6 +43,7 @@ def main() -> None:
     cache = os.environ.get("DOWNSELECT_CACHE") or user_cache_path("downselect")
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", os.path.join(cache, "jax"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     # A scheduler's polite kill ends a run as cleanly as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

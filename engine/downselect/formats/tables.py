@@ -57,6 +57,10 @@ def _rows(sheet: Sheet, names: Mapping[str, Any]) -> Iterator[tuple[str, dict[st
     for place, row in sheet.rows:
         if blank := [name for name in names if not row[name]]:
             raise InputError(f"{place}: the {blank[0]} is blank.")
+        if row is sheet.rows[-1][1] and row["graph"].lower() in ("total", "sum"):
+            raise InputError(
+                f"{place} looks like a row of totals. Delete it, or rename that graph."
+            )
         typed = {name: values[name].get(c) if name in values else c for name, c in row.items()}
         yield place, {name: value for name, value in typed.items() if value is not None}
 
@@ -68,7 +72,8 @@ def _typed(sheet: Sheet, column: str, places: Mapping[str, str]) -> dict[str, An
     words = [cell for cell, number in numbers.items() if number is None]
     if filled and {cell.lower() for cell in filled} <= {"true", "false"}:
         return {cell: cell.lower() == "true" for cell in filled}
-    if 0 < len(words) < len(numbers) / 4:
+    measured = any(number is not None and number % 1 for number in numbers.values())
+    if words and (len(words) < len(numbers) / 4 or (measured and len(words) <= len(numbers) / 2)):
         raise InputError(f"{filled[words[0]]}: {words[0]!r} is among the numbers of {column!r}.")
     if words or not filled or any(c[:1] == "0" and c.isdigit() and c != "0" for c in filled):
         return {cell: cell for cell in places if cell}

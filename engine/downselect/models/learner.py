@@ -103,7 +103,8 @@ class Learner:
             width = inputs[kind].shape[1]
             gain = np.sqrt(max(padded(width) / max(width, 8), 1))
             scales.append(np.full(padded(width), gain / UNIT, np.float32))
-        widths = Widths(len(scales[0]), len(scales[1]), len(scales[2]), outputs)
+        size = 2 ** int(np.log2(max(len(nodes) / len(pool), 16)))
+        widths = Widths(len(scales[0]), len(scales[1]), len(scales[2]), outputs, size)
         return training.Recipe(self.network, widths, loss, self.optimizer), inputs, scales
 
     def _stacks(

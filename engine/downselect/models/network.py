@@ -15,6 +15,8 @@ class Widths(NamedTuple):
     edges: int
     graphs: int
     outputs: int
+    size: int = 16
+    """About how many nodes a graph has, to keep sums over them near 1."""
 
 
 def owners(graphs: jraph.GraphsTuple) -> jax.Array:
@@ -44,6 +46,7 @@ class Network(nnx.Module):
             start = nnx.initializers.variance_scaling(gain**2, "fan_in", "uniform")
             return nnx.Linear(inputs, outputs, kernel_init=start, rngs=rngs)
 
+        self.size = widths.size
         self.embed = linear(widths.nodes, hidden, 1.0)
         self.layers = nnx.List([linear(2 * hidden, hidden, 0.7) for _ in range(depth)])
         self.gates = nnx.List(
@@ -63,5 +66,5 @@ class Network(nnx.Module):
             x += jax.nn.relu(layer(jnp.hstack([own, neighbour_sums(graphs, messages) / 2])))
         # The largest of no nodes is −inf, hence the floor.
         peaks = jraph.segment_max(x, owners(graphs), len(graphs.n_node), indices_are_sorted=True)
-        pooled = jnp.hstack([node_sums(graphs, x) / 16, jnp.maximum(peaks, -9) / 2])
+        pooled = jnp.hstack([node_sums(graphs, x) / self.size, jnp.maximum(peaks, -9) / 2])
         return self.head(jax.nn.relu(self.pooled(pooled) + self.whole(graphs.globals)))

@@ -25,10 +25,8 @@ def progress(result: "Result") -> Figure | None:
     history, name = result.history, result.history.goals[0]
     if not history.ok.any():
         return None
-    step = np.zeros(len(result.pool), int)
-    step[result.pool.find(result.evaluations["id"])] = np.arange(len(result.evaluations)) + 1
-    order = np.argsort(step[history.rows])
-    steps, turn = step[history.rows][order], sign(result.problem, name)
+    order = np.argsort(_steps(result))
+    steps, turn = _steps(result)[order], sign(result.problem, name)
     values, feasible = (
         np.where(history.ok, history.values[:, 0], np.nan)[order],
         history.feasible[order],
@@ -79,19 +77,30 @@ def front(result: "Result") -> Figure | None:
 
 def quality(result: "Result") -> Figure | None:
     """What the model said of each graph before it was evaluated, against what came of it."""
-    history = result.history
+    history, learned = (
+        result.history,
+        [n for n in result.problem.goal if n in result.problem.learned],
+    )
     said = history.forecast("expected")
-    seen = np.isfinite(said) & history.ok
-    if seen.sum() < 3:
+    seen = np.flatnonzero(np.isfinite(said) & history.ok)
+    if len(seen) < 3 or not learned:
         return None
-    truth = history.target[seen]
+    # A forecast is a percentile among the results of its day, so the outcome is made one too.
+    values, steps = history.metric(learned[0]), _steps(result)
+    rounds = [result.study.store.trials[row].round for row in history.rows[seen]]
+    known, came = result.rounds["known"].to_numpy()[rounds], np.zeros(len(seen))
+    for count in np.unique(known):
+        before = np.sort(values[history.ok & (steps <= count)])
+        came[known == count] = np.searchsorted(before, values[seen[known == count]]) / max(
+            len(before), 1
+        )
     fig, axes = figure()
-    dots = axes.scatter(100 * said[seen], 100 * ranking.ranks(truth), 7, np.flatnonzero(seen))
-    fig.colorbar(dots, label="Evaluations before it")
-    axes.set(xlabel="Forecast percentile among the results then", ylabel="Percentile among all now")
-    if np.ptp(said[seen]) and np.ptp(truth):
-        spearman = np.corrcoef(ranking.ranks(said[seen]), ranking.ranks(truth))[0, 1]
-        axes.set_title(f"Rank correlation {spearman:.2f}, over {seen.sum():,} forecasts", size=10)
+    fig.colorbar(axes.scatter(100 * said[seen], 100 * came, 7, known), label="Results known then")
+    axes.plot([0, 100], [0, 100], color=GREY, linewidth=1)
+    axes.set(xlabel="Forecast (percentile of the results then)", ylabel="Outcome (the same scale)")
+    if np.ptp(said[seen]) and np.ptp(came):
+        spearman = np.corrcoef(ranking.ranks(said[seen]), ranking.ranks(came))[0, 1]
+        axes.set_title(f"Rank correlation {spearman:.2f}, over {len(seen):,} forecasts", size=10)
     return fig
 
 
@@ -107,6 +116,13 @@ def error_map(result: "Result", name: str) -> Figure | None:
     title = f"{literal(name)}: MSE {mse(predicted, actual):.3g} over {len(actual):,} forecasts"
     axes.set_title(title, size=10)
     return fig
+
+
+def _steps(result: "Result") -> np.ndarray:
+    """When each result of the history came, counted from 1."""
+    step = np.zeros(len(result.pool), int)
+    step[result.pool.find(result.evaluations["id"])] = np.arange(len(result.evaluations)) + 1
+    return step[result.history.rows]
 
 
 def _scale(values: Any) -> str:

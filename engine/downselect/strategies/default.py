@@ -129,7 +129,7 @@ def _to_score(
     untried = any(
         f"{name}/mean" not in state or not part(f"{name}/model", state) for name in subjects
     )
-    if untried or len(history) >= _RESCORE * state["whole"]:
+    if untried or len(history) >= _RESCORE * state.get("whole", 0):
         return unevaluated
     return np.union1d(np.intersect1d(state["order"], history.free), history.pending)
 
