@@ -39,7 +39,9 @@ PARTS = {
 def bench(
     parts: Annotated[list[str] | None, typer.Argument(help=f"Any of: {', '.join(PARTS)}.")] = None,
     out: Annotated[Path, typer.Option(help="Where results are kept.")] = Path("runs/bench"),
-    pools: Annotated[Path | None, typer.Option(help="A folder of outside pools.")] = None,
+    pools: Annotated[
+        Path | None, typer.Option(help="A folder of outside pools.", exists=True)
+    ] = None,
     only: Annotated[list[str] | None, typer.Option(help="Only this pool. Repeatable.")] = None,
     seeds: Annotated[int | None, typer.Option(min=1, help="This many seeds for all.")] = None,
     quick: Annotated[
@@ -60,6 +62,10 @@ def bench(
     if unknown := set(parts or ()) - set(PARTS):
         raise InputError(f"There is no benchmark {min(unknown)!r}. There are: {', '.join(PARTS)}.")
     settings = Bench(out / "quick" if quick else out, pools, quick, tuple(only or ()), seeds)
+    if unknown := set(settings.only) - set(settings.known):
+        raise InputError(
+            f"There is no pool {min(unknown)!r}. There are: {', '.join(settings.known)}."
+        )
     settings.out.mkdir(parents=True, exist_ok=True)
     for part in parts or PARTS:
         module, name = PARTS[part].split(".")

@@ -30,7 +30,7 @@ def workers(bench: Bench) -> pd.DataFrame:
         time.sleep(scale * (2 + 18 * (text_hash(graph.graph["id"]) % 1000) / 999))
         return {"J": graph.graph["J"], "start": start, "end": time.time()}
 
-    for seed in bench.seed_range(3):
+    for seed in bench.seed_range(2):
         kept = bench.out / "workers" / f"{seed}.csv"
         if not kept.exists():
             began = time.time()

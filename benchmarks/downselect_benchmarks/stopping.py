@@ -7,7 +7,7 @@ import pandas as pd
 
 import downselect as ds
 from downselect.auditing import most_missed, sample_size
-from downselect_benchmarks.suite import CASES, Bench
+from downselect_benchmarks.suite import Bench
 
 
 def estimates(bench: Bench) -> pd.DataFrame:
@@ -26,7 +26,7 @@ def estimates(bench: Bench) -> pd.DataFrame:
         late = stops["known"].reindex(list(took)) / pd.Series(took)
         rows.append(
             {
-                "pool": name + " (held out)" * CASES[name].held_out,
+                "pool": name + " (held out)" * bench.known[name].held_out,
                 "stages": len(middle),
                 "coverage": middle["true"].between(middle["low"], middle["high"]).mean(),
                 "median_width": (middle["high"] - middle["low"]).median(),

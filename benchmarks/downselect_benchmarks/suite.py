@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -56,14 +57,26 @@ class Bench:
     only: tuple[str, ...] = ()
     seeds: int | None = None
 
+    @functools.cached_property
+    def known(self) -> dict[str, Case]:
+        """The usual cases, and those that `goals.json` among the outside pools describes."""
+        if self.pools is None or not (file := self.pools / "goals.json").exists():
+            return CASES
+        try:
+            listed = json.loads(file.read_text(encoding="utf-8-sig")).items()
+            return CASES | {name: Case(name, **{"budget": 2000, **case}) for name, case in listed}
+        except (ValueError, TypeError, AttributeError) as error:
+            form = '{"my-pool": {"goal": {"J": "min"}}}'
+            raise ds.InputError(f"{file} should look like {form}: {error}.") from error
+
     def cases(self, *names: str) -> list[str]:
         """Those of the named cases (by default, all) that are wanted and at hand."""
-        wanted = self.only or (("rc43k",) if self.quick else CASES)
-        return [n for n in names or CASES if n in wanted and self._source(n) is not None]
+        wanted = self.only or (("rc43k",) if self.quick else self.known)
+        return [n for n in names or self.known if n in wanted and self._source(n) is not None]
 
     def problem(self, name: str, **changes: Any) -> ds.Problem:
         pool = _loaded(self._source(name), self.quick)
-        return ds.Problem.replay(pool, **{"goal": CASES[name].goal, "name": name, **changes})
+        return ds.Problem.replay(pool, **{"goal": self.known[name].goal, "name": name, **changes})
 
     def seed_range(self, count: int) -> range:
         """Reported seeds count from 0. Those from 100 are for tuning."""
@@ -73,7 +86,7 @@ class Bench:
         self, name: str, strategies: Any, seeds: int, problem: ds.Problem | None = None, **more: Any
     ) -> ds.Comparison:
         """`ds.compare` on a case, kept in its folder. Runs end when the cost is known."""
-        case, problem = CASES[name], problem or self.problem(name)
+        case, problem = self.known[name], problem or self.problem(name)
         share = 0.88 if len(problem.goal) == 1 else 0.8
         settings: dict[str, Any] = {"budget": case.budget, "batch": case.batch, "top_k": case.top_k}
         settings |= {"stop_at": share if case.top_k == 100 else None, **more}
@@ -86,11 +99,11 @@ class Bench:
 
     def default(self, name: str) -> ds.Comparison:
         """The default's headline runs. They go on until its own estimate would stop them."""
-        ending = {"stop_at": 0.9, "until_recall": 0.9} if CASES[name].top_k == 100 else {}
+        ending = {"stop_at": 0.9, "until_recall": 0.9} if self.known[name].top_k == 100 else {}
         return self.compare(name, ["default"], 5 if name in _SLOW else 10, **ending)
 
     def _source(self, name: str) -> Callable[[], ds.Pool] | Path | None:
-        source = CASES[name].source
+        source = self.known[name].source
         if not isinstance(source, str):
             return source
         return next(self.pools.glob(f"{source}.jsonl*"), None) if self.pools else None
@@ -99,6 +112,6 @@ class Bench:
 @functools.lru_cache(maxsize=2)
 def _loaded(source: Callable[[], ds.Pool] | Path, quick: bool) -> ds.Pool:
     pool = ds.Pool.read(source) if isinstance(source, Path) else source()
-    if quick:
+    if quick and len(pool) > QUICK_SIZE:
         pool = pool.subset(np.random.default_rng(0).choice(pool.ids, QUICK_SIZE, replace=False))
     return pool

@@ -21,10 +21,9 @@ _FRONTS: dict[str, dict[str, Any]] = {
 
 def fronts(bench: Bench) -> pd.DataFrame:
     """The cost to 80% of the front's distinct points; `capped_cost` counts a miss as the budget."""
-    rows = []
+    rows, most = [], 1500
     for name in bench.cases(*_FRONTS):
         problem = bench.problem(name, **_FRONTS[name])
-        most = 2500 if name == "nasbench201" else 1500
         for strategy in ("default", RandomScalarisation()):
             comparison = bench.compare(name, [strategy], 5, problem, budget=most)
             early = [comparison.truth.recall(run.rows[:800])[-1] for run in comparison.runs]

@@ -167,7 +167,7 @@ class Ledger:
         if outcome.status == "invalid":
             raise InputError(f"Graph {trial.id!r}: {outcome.reason}.")
         if trial.status in ("ok", "failed"):
-            if _same(trial, outcome):
+            if _same(trial, outcome) or outcome.status == "retry":
                 return trial
             if not correct:
                 raise InputError(

@@ -225,6 +225,14 @@ class _Run:
     def _enough(self) -> bool:
         wanted, until = self.plan.until_recall, self.plan.until
         recall = wanted and self.study.recall
+        if (
+            wanted
+            and not recall
+            and any(t.origin == "strategy" for t in self.study.trials("queued"))
+        ):
+            raise InputError(
+                "until_recall needs a strategy that estimates recall: the default does."
+            )
         self.stopping |= bool(recall and wanted and recall.reaches(wanted))
         self.stopping |= bool(until and until(self.study))
         return self.stopping

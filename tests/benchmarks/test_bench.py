@@ -44,6 +44,9 @@ def test_outside_pools_are_found_by_name(tmp_path, graphs, value):
     assert "nasbench201" not in Bench(tmp_path).cases()
     table = bench(tmp_path, "limits", "--pools", str(tmp_path), "--only", "nasbench201")
     assert table["recall"].min() > 0.6
+    (tmp_path / "nasbench201.jsonl.gz").rename(tmp_path / "mine.jsonl.gz")
+    (tmp_path / "goals.json").write_text('{"mine": {"goal": {"raspi4_latency": "min"}}}')
+    assert Bench(tmp_path, tmp_path).problem("mine").goal == {"raspi4_latency": "min"}
 
 
 @pytest.mark.parametrize("peer", [peers.forest, peers.boosted, peers.wl_gp, peers.ridge])

@@ -189,7 +189,15 @@ def test_a_second_run_on_one_study_is_refused(graphs, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "bad", [{"budget": None}, {"batch": 0}, {"top_k": 0}, {"timeout": -1}, {"budget": np.nan}]
+    "bad",
+    [
+        {"budget": None},
+        {"batch": 0},
+        {"top_k": 0},
+        {"timeout": -1},
+        {"budget": np.nan},
+        {"until_recall": 0.9},
+    ],
 )
 def test_bad_arguments_are_named(graphs, bad):
     with pytest.raises(ds.InputError, match=next(iter(bad))):

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
 def figures(result: "Result") -> dict[str, Figure]:
     made = {plot.__name__: plot(result) for plot in (progress, recall, front, quality)}
-    made |= {f"pmse {name}": error_map(result, name) for name in result.predicted_fields}
+    fields = [name for name in result.predicted_fields if name in (result.problem.meshes or [name])]
+    made |= {f"pmse {name}": error_map(result, name) for name in fields}
     return {name: fig for name, fig in made.items() if fig is not None}
 
 

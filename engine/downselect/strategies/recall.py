@@ -15,6 +15,7 @@ from downselect.protocols import Recall
 _WEIGHTS = np.array([0.52, 0.3, 0.07, 0.24, -0.37])
 _ERROR = 0.85  # the deviation of the log odds at k = 100; it falls as the fourth root of k
 _ENOUGH = 40  # results, below which the model's probabilities say little
+_FITTED_FROM = 0.3  # a lower estimate cannot be told from nothing
 _Z = 1.645
 
 
@@ -30,6 +31,10 @@ def estimate(history: History, chance: np.ndarray) -> tuple[Recall, np.ndarray]:
     found, low, high = shares.clip(least, most).tolist()
     if history.ok.sum() < _ENOUGH or len(set(history.target[history.feasible])) < 2:
         low, high = least, most
+    if found < _FITTED_FROM:
+        low = least
+    if np.isnan(history.forecast("expected")).all():  # nothing has been chosen by a model yet
+        found, low = max(min(found, 1 - float(chance.sum()) / places), least), least
     return Recall(found, low, high), _adding_to(chance, places * (1 - found))
 
 
