@@ -52,11 +52,13 @@ def ablations(bench: Bench) -> pd.DataFrame:
         ),
     }
     tables = []
-    for name in bench.cases("rc43k", "enamine10k", "nasbench201"):
-        whole, seeds = bench.default(name), bench.seed_range(3)
-        whole.runs = [run for run in whole.runs if run.seed in seeds]
-        parts = bench.compare(name, {n: ds.Likeliest(m) for n, m in models.items()}, 3)
-        tables += [table_of(whole, name), table_of(parts, name)]
+    for name in bench.cases("rc43k", "enamine10k", "nasbench201", "pad"):
+        # The pad's runs are long, so it tries only the parts that the other pools leave in doubt.
+        tried = ["Adam for both networks", "equal weights"] if name == "pad" else models
+        parts = bench.compare(name, {part: ds.Likeliest(models[part]) for part in tried}, 3)
+        whole = [run for run in bench.default(name).runs if run.seed in bench.seed_range(3)]
+        together = ds.Comparison(parts.problem, [*whole, *parts.runs], parts.truth, exact=True)
+        tables.append(table_of(together, name))
     return pd.concat(tables).drop(columns=["recall", "recall_ci"])
 
 

@@ -99,7 +99,7 @@ class Bench:
 
     def default(self, name: str) -> ds.Comparison:
         """The default's headline runs. They go on until its own estimate would stop them."""
-        ending = {"stop_at": 0.9, "until_recall": 0.9} if self.known[name].top_k == 100 else {}
+        ending: Any = {"stop_at": 0.9, "until_recall": 0.9} if self.known[name].top_k == 100 else {}
         return self.compare(name, ["default"], 5 if name in _SLOW else 10, **ending)
 
     def _source(self, name: str) -> Callable[[], ds.Pool] | Path | None:

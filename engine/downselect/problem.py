@@ -88,7 +88,7 @@ class Problem:
         """A copy with some arguments changed, such as `circuit().but(limits=...)`."""
         kept = {k: v for k, v in vars(self).items() if k not in ("pool", "reference")}
         problem = Problem(**{"graphs": self.pool, **kept, **changes})
-        problem.reference = self.reference
+        problem.reference = None if "evaluate" in changes else self.reference
         return problem
 
     @property
@@ -100,6 +100,11 @@ class Problem:
     def learned(self) -> list[str]:
         """The metrics that every evaluation must give."""
         return [name for name in self.metrics if name not in self.known]
+
+    @property
+    def evaluator_name(self) -> str:
+        named = self.evaluate if hasattr(self.evaluate, "__qualname__") else type(self.evaluate)
+        return f"{named.__module__}.{getattr(named, '__qualname__', '')}"
 
     def admit(self, graphs: "Pool | Iterable[nx.Graph]", start: int = 0) -> Pool:
         """`graphs` as a pool in which every graph carries the known metrics."""

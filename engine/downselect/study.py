@@ -58,7 +58,7 @@ class Study(Ledger):
         suggested = strategy_name(problem.strategy or "default")
         defaults = {"top_k": 100, "seed": 0, "strategy": suggested, "prior": []}
         folder = Folder(None if path is None else Path(path).expanduser().absolute())
-        code = {"reference": problem.reference, "replays": problem.evaluate is replay}
+        code = {"reference": problem.reference, "evaluator": problem.evaluator_name}
         folder.begin(defaults | given | code, problem.pool, priors)
         super().__init__(folder, problem)
         folder.check_settings(self.settings, given)
@@ -85,12 +85,13 @@ class Study(Ledger):
     def load_code(self) -> None:
         """Import the problem of an opened study again, to evaluate, draw or export."""
         problem, reference = self.problem, self.settings["reference"]
-        if reference is None and problem.name in registered("problems") and problem.options:
-            reference = problem.name, problem.options
-        if self.settings["replays"]:
-            problem.evaluate = replay
+        found = problem.but(evaluate=replay)
         if reference:
             found = load_problem(*reference)
+        elif problem.name in registered("problems") and problem.options:
+            found = load_problem(problem.name, problem.options)
+        # A study that only borrowed a built-in's graphs must not get its evaluator.
+        if reference or found.evaluator_name == self.settings["evaluator"]:
             self.folder.check_settings(self.settings, {"options": found.settings()["options"]})
             for name in ("evaluate", "draw", "export", "meshes", "strategy"):
                 setattr(problem, name, getattr(found, name))

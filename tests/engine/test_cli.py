@@ -108,6 +108,15 @@ def test_light_commands_do_not_import_jax(cli, pool_file, tmp_path, monkeypatch)
         assert "typer" in imported and not imported & {"jax", "numba", "matplotlib"}
 
 
+def test_a_built_in_is_found_again_but_not_for_another_evaluator(tmp_path):
+    from downselect_problems import circuit
+
+    for name, problem in {"own": circuit(2), "other": circuit(2).but(evaluate=len)}.items():
+        ds.Study(problem, path=tmp_path / name)
+        (study := ds.Study.open(tmp_path / name)).load_code()
+        assert (study.problem.evaluate is not None) == (name == "own")
+
+
 def test_inspect(cli, pool_file):
     shown = cli("inspect", pool_file).stdout
     assert "120 (0 directed" in shown and "5 to 8" in shown and "3 values" in shown

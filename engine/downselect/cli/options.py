@@ -102,6 +102,8 @@ def problem_of(given: dict[str, Any], evaluated: bool = True) -> "Problem":
         problem = load_problem(source, settings)
         if "known" in changes:
             changes["known"] = dict.fromkeys([*problem.known, *given["known"]])
+        if command:  # these rest on what the problem's own evaluator returns
+            changes |= {"draw": None, "export": None, "strategy": None}
         return problem.but(**changes) if changes else problem
     if source.endswith(".py") or not Path(source).exists():
         raise InputError(

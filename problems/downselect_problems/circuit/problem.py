@@ -78,4 +78,4 @@ def draw(graph: nx.Graph, outcome: Mapping[str, Any], objective: Objective) -> "
 
 
 def export(graph: nx.Graph, outcome: Mapping[str, Any], objective: Objective) -> dict[str, str]:
-    return {".cir": netlist(graph, outcome, objective.band)}
+    return {".cir": netlist(graph, outcome, objective.band)} if "values" in outcome else {}
