@@ -51,7 +51,8 @@ def failures(bench: Bench) -> pd.DataFrame:
     """The share of failures in the later half of 600 evaluations, when 40% of a pool fails.
 
     The graphs that fail are those with the most edges between two nodes that are both unlike the
-    pool's commonest label, a rule that no feature states and that is blind to the goal.
+    pool's commonest label, with ties broken by other counts. `failing_of_best` is their share of
+    the 600 best values: what a search that did not learn of failures would meet.
     """
     rows = []
     for name in bench.cases("rc43k", "enamine10k", "nasbench201"):
@@ -62,7 +63,9 @@ def failures(bench: Bench) -> pd.DataFrame:
             name, ["default"], 3, problem, budget=600, stop_at=None, label=f"{name}-failing"
         )
         late = [failing[run.rows[len(run.rows) // 2 :]].mean() for run in comparison.runs]
-        rows.append({"pool": name, "failing": failing.mean(), "failed_later": np.mean(late)})
+        best = failing[np.argsort(-Truth.of(replay, 1).points[:, 0])[:600]]
+        shares = {"failing": failing, "failing_of_best": best, "failed_later": late}
+        rows.append({"pool": name, **{key: np.mean(value) for key, value in shares.items()}})
     return pd.DataFrame(rows)
 
 
@@ -73,6 +76,8 @@ def _failing(pool: ds.Pool) -> np.ndarray:
     common = labels == np.bincount(labels).argmax()
     owners = np.repeat(np.arange(len(pool)), held.edge_counts)
     counts = np.bincount(owners, ~common[senders] & ~common[receivers], len(pool))
+    counts += np.add.reduceat(common * 1e-2, held.node_starts[:-1]) + 1e-4 * held.edge_counts
+    counts += np.bincount(owners, labels[senders] == labels[receivers], len(pool)) * 1e-6
     cut = min(np.unique(counts), key=lambda count: abs(np.mean(counts >= count) - 0.4))
     return counts >= cut
 

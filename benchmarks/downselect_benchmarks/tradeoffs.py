@@ -25,7 +25,9 @@ def fronts(bench: Bench) -> pd.DataFrame:
     for name in bench.cases(*_FRONTS):
         problem = bench.problem(name, **_FRONTS[name])
         for strategy in ("default", RandomScalarisation()):
-            comparison = bench.compare(name, [strategy], 5, problem, budget=most)
+            comparison = bench.compare(
+                name, [strategy], 5, problem, budget=most, label=f"{name}-front"
+            )
             early = [comparison.truth.recall(run.rows[:800])[-1] for run in comparison.runs]
             costs = comparison.by_seed["cost"].fillna(most)
             more = {"budget": most, "recall_at_800": np.mean(early), "capped_cost": costs.mean()}

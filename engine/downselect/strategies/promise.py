@@ -55,7 +55,8 @@ def pick(
     """`count` of the free graphs, whose `priority` is given.
 
     With several goals, it draws the most promising graphs' metrics many times, and picks those
-    most often on the front of the results and the draws together.
+    most often on the front of the results and the draws together. That crowds where many graphs
+    are nearly equal, so half of the batch is spread evenly along the front instead.
     """
     if len(history.goals) == 1 or not count:
         return history.free[best_first(priority, count)]
@@ -71,8 +72,29 @@ def pick(
         for column, name in enumerate(history.goals):
             if name in beliefs:
                 drawn[:, column] = beliefs[name].tied(drawn[:, column])
-        wins[alive] += ranking.front(np.vstack([drawn, front]))[: len(alive)]
-    return rows[best_first(wins / _DRAWS + 0.02 * np.exp(priority[considered]), count)]
+        new = ~(drawn[:, None] == front).all(axis=2).any(axis=1)
+        wins[alive] += ranking.front(np.vstack([drawn, front]))[: len(alive)] & new
+    likeliest = best_first(wins / _DRAWS + 0.02 * np.exp(priority[considered]), (count + 1) // 2)
+    return history.free[_along_the_front(random, history, beliefs, considered[likeliest], count)]
+
+
+def _along_the_front(
+    random: np.random.Generator,
+    history: History,
+    beliefs: Mapping[str, Belief],
+    picked: np.ndarray,
+    count: int,
+) -> np.ndarray:
+    """Fill `picked` up with the best free graph in each of some random directions."""
+    goals = _goals(history, beliefs, history.free)
+    hopes = goals.mean + goals.spread / 2
+    gains = ((hopes - hopes.min(axis=0)) / np.ptp(hopes, axis=0).clip(1e-9)).T.copy()
+    gains *= np.exp(_log_allowed(history, beliefs, history.free))
+    for weights in random.dirichlet(np.ones(len(gains)), count - len(picked)):
+        merit = (gains / weights[:, None]).min(axis=0) + 0.01 * gains.sum(axis=0)
+        merit[picked] = -np.inf
+        picked = np.append(picked, merit.argmax())
+    return picked
 
 
 def _log_allowed(history: History, beliefs: Mapping[str, Belief], rows: np.ndarray) -> np.ndarray:
