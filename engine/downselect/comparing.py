@@ -21,7 +21,7 @@ from downselect.errors import InputError
 from downselect.files import replacing
 from downselect.measures import Truth
 from downselect.outcome import Outcome
-from downselect.plugins import make_strategy, strategy_name, suggested_or
+from downselect.plugins import OWN_STRATEGIES, make_strategy, strategy_name, suggested_or
 from downselect.pool import Pool
 from downselect.problem import Problem, replay
 from downselect.protocols import Strategy
@@ -54,7 +54,12 @@ def compare(
     its own estimate `until_recall`. With `path`, finished runs are kept there and not repeated,
     and the tables and curves go there.
     """
-    named = _named(strategies, problem)
+    given = _named(strategies, problem)
+    named = {name: make_strategy(s) if isinstance(s, str) else s for name, s in given.items()}
+    prints = {
+        name: _fingerprint(s if s in list(OWN_STRATEGIES) else named[name])
+        for name, s in given.items()
+    }
     seeds = list(seeds if isinstance(seeds, Iterable) else range(whole_number("seeds", seeds, 1)))
     folder = None if path is None else Path(path)
     plan = Plan.of(problem, budget, batch)
@@ -88,7 +93,7 @@ def compare(
     runs = []
     for seed, name in progress.track([(s, n) for s in seeds for n in named], "Comparing"):
         study = Study(shared, top_k=top_k, seed=seed, strategy=named[name], prior=prior)
-        identity = [settings, seed, study.settings["prior"], _fingerprint(named[name])]
+        identity = [settings, seed, study.settings["prior"], prints[name]]
         kept = folder and folder / "runs" / f"{text_hash(plain.dumps(identity)):016x}.json"
         runs.append(_run(study, plan, kept)._replace(strategy=name))
     comparison = Comparison(problem, runs, truth or _found(problem, paid, top_k), truth is not None)
@@ -144,7 +149,7 @@ def _run(study: Study, plan: Plan, kept: Path | None) -> Run:
     return finished
 
 
-def _named(strategies: Any, problem: Problem) -> dict[str, Strategy]:
+def _named(strategies: Any, problem: Problem) -> dict[str, Any]:
     if not isinstance(strategies, Mapping):
         listed = strategies.split(",") if isinstance(strategies, str) else list(strategies)
         listed = [item.strip() if isinstance(item, str) else item for item in listed]
@@ -155,8 +160,7 @@ def _named(strategies: Any, problem: Problem) -> dict[str, Strategy]:
             )
     if not strategies:
         raise InputError("Name at least one strategy to compare.")
-    meant = {name: suggested_or(strategy, problem) for name, strategy in strategies.items()}
-    return {n: make_strategy(s) if isinstance(s, str) else s for n, s in meant.items()}
+    return {name: suggested_or(strategy, problem) for name, strategy in strategies.items()}
 
 
 def _found(problem: Problem, paid: Study | None, top_k: int) -> Truth:
@@ -169,7 +173,7 @@ def _found(problem: Problem, paid: Study | None, top_k: int) -> Truth:
     return Truth(problem, values | known, top_k)
 
 
-def _fingerprint(strategy: Strategy) -> int:
+def _fingerprint(strategy: str | Strategy) -> int:
     """Changes with the strategy's settings, the engine's version, and the code of plug-ins."""
     sources = {version("downselect")}
 

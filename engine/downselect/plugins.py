@@ -13,7 +13,7 @@ from downselect.errors import InputError
 from downselect.problem import Problem
 from downselect.protocols import Strategy
 
-_OWN_STRATEGIES = {
+OWN_STRATEGIES = {
     "default": "downselect.strategies.default:default",
     "random": "downselect.strategies.random:Random",
     "paper": "downselect.strategies.paper:Paper",
@@ -26,7 +26,7 @@ _OWN_STRATEGIES = {
 
 def registered(group: str) -> dict[str, str]:
     """The "problems", "strategies" or "commands" that have a name, with their import references."""
-    own = _OWN_STRATEGIES if group == "strategies" else {}
+    own = OWN_STRATEGIES if group == "strategies" else {}
     return own | {entry.name: entry.value for entry in entry_points(group=f"downselect.{group}")}
 
 
