@@ -1,4 +1,4 @@
-"""Real processes, killed or starved of disk. DOWNSELECT_KILLS=100 gives the long version."""
+"""Real processes, killed or starved of disk. DOWNSELECT_KILLS=50 gives the long version."""
 
 import os
 import resource

@@ -14,6 +14,8 @@ from downselect.strategies.beliefs import WORKS, Belief
 
 _DRAWS, _CONSIDERED = 200, 2000
 _USUAL_SPREAD = 0.6
+# A failure reveals no value, so the goal's model never learns to stop hoping for its like.
+_WARINESS = 3
 
 
 class Promise(NamedTuple):
@@ -39,7 +41,12 @@ def promise(history: History, beliefs: Mapping[str, Belief], rows: np.ndarray) -
         spread = np.sqrt(_USUAL_SPREAD * goals.spread[:, 0]).clip(1e-3)
         lead = _lead(goals.mean[:, 0], spread, goals.results[:, 0], np.exp(allowed), history.top_k)
         # One spread for all: favouring the graphs that a model knows least of costs evaluations.
-        priority = allowed + log_ndtr(lead / np.median(spread)) + 1e-3 * lead
+        priority = (
+            allowed
+            + _WARINESS * _log_works(beliefs, rows)
+            + log_ndtr(lead / np.median(spread))
+            + 1e-3 * lead
+        )
         return Promise(priority, np.exp(allowed) * ndtr(lead / spread))
     layer = ranking.layers(goals.results, history.top_k)
     filled = len(layer) > (layer > 0).sum()
@@ -99,12 +106,22 @@ def _along_the_front(
 
 def _log_allowed(history: History, beliefs: Mapping[str, Belief], rows: np.ndarray) -> np.ndarray:
     """The log of the chance that a graph works and meets the limits that are not known."""
+    total = _log_works(beliefs, rows)
+    for name, (low, high) in history.limits.items():
+        total += _log_within(beliefs.get(name), rows, low, high)
+    return total
+
+
+def _log_works(beliefs: Mapping[str, Belief], rows: np.ndarray) -> np.ndarray:
+    return _log_within(beliefs.get(WORKS), rows, 0.5, np.inf)
+
+
+def _log_within(belief: Belief | None, rows: np.ndarray, low: float, high: float) -> np.ndarray:
     total = np.zeros(len(rows))
-    for name, (low, high) in {**history.limits, WORKS: (0.5, np.inf)}.items():
-        if (belief := beliefs.get(name)) and belief.about.target.any():
-            mean, spread = belief.mean[rows], belief.spread[rows]
-            above = log_ndtr((mean - belief.on_scale(low)) / spread)
-            total += above + log_ndtr((belief.on_scale(high) - mean) / spread)
+    if belief and belief.about.target.any():
+        mean, spread = belief.mean[rows], belief.spread[rows]
+        above = log_ndtr((mean - belief.on_scale(low)) / spread)
+        total += above + log_ndtr((belief.on_scale(high) - mean) / spread)
     return total
 
 
