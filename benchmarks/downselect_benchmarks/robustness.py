@@ -64,7 +64,7 @@ def failures(bench: Bench) -> pd.DataFrame:
         )
         late = [failing[run.rows[len(run.rows) // 2 :]].mean() for run in comparison.runs]
         best = failing[np.argsort(-Truth.of(replay, 1).points[:, 0])[:600]]
-        shares = {"failing": failing, "failing_of_best": best, "failed_later": late}
+        shares: dict[str, Any] = {"failing": failing, "failing_of_best": best, "failed_later": late}
         rows.append({"pool": name, **{key: np.mean(value) for key, value in shares.items()}})
     return pd.DataFrame(rows)
 
@@ -75,7 +75,7 @@ def _failing(pool: ds.Pool) -> np.ndarray:
     senders, receivers = held.ends()
     common = labels == np.bincount(labels).argmax()
     owners = np.repeat(np.arange(len(pool)), held.edge_counts)
-    counts = np.bincount(owners, ~common[senders] & ~common[receivers], len(pool))
+    counts: Any = np.bincount(owners, ~common[senders] & ~common[receivers], len(pool))
     counts += np.add.reduceat(common * 1e-2, held.node_starts[:-1]) + 1e-4 * held.edge_counts
     counts += np.bincount(owners, labels[senders] == labels[receivers], len(pool)) * 1e-6
     cut = min(np.unique(counts), key=lambda count: abs(np.mean(counts >= count) - 0.4))
