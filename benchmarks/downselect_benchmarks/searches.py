@@ -59,7 +59,7 @@ def ablations(bench: Bench) -> pd.DataFrame:
         whole = [run for run in bench.default(name).runs if run.seed in bench.seed_range(3)]
         together = ds.Comparison(parts.problem, [*whole, *parts.runs], parts.truth, exact=True)
         tables.append(table_of(together, name))
-    return pd.concat(tables).drop(columns=["recall", "recall_ci"])
+    return pd.concat(tables)
 
 
 def sizes(bench: Bench) -> pd.DataFrame:

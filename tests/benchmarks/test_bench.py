@@ -20,7 +20,7 @@ def bench(tmp_path, *words):
     ("part", "column"),
     [
         ("peers", "recall"),
-        ("ablations", "reached"),
+        ("ablations", "recall"),
         ("sizes", "recall"),
         ("classifiers", "total_set_accuracy"),
         ("downselection", "top_100"),

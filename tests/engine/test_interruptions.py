@@ -1,7 +1,6 @@
 """Real processes, killed or starved of disk. DOWNSELECT_KILLS=50 gives the long version."""
 
 import os
-import resource
 import signal
 import subprocess
 import sys
@@ -35,8 +34,9 @@ def start(tmp_path, graphs, value):
     (tmp_path / "mine.py").write_text(PROBLEM)
     (tmp_path / "calls").touch()
 
-    def start(*words, **more):
-        command = [sys.executable, "-m", "downselect", "run", "mine.py:problem", "--batch", "7"]
+    def start(*words, first="pass", **more):
+        main = f"import resource, signal; {first}; from downselect.cli import main; main()"
+        command = [sys.executable, "-c", main, "run", "mine.py:problem", "--batch", "7"]
         pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
         return subprocess.Popen([*command, *map(str, words)], cwd=tmp_path, **pipes, **more)
 
@@ -91,10 +91,8 @@ def test_sigkill_loses_nothing_and_repeats_only_what_was_in_flight(start, tmp_pa
 
 @pytest.mark.parametrize("workers", [[], ["--workers", 2]])
 def test_ctrl_c_says_how_to_resume(start, tmp_path, workers):
-    restore = lambda: signal.signal(signal.SIGINT, signal.default_int_handler)  # noqa: E731
-    process = start(
-        "--budget", 300, "--strategy", "random", "--out", "s", *workers, preexec_fn=restore
-    )
+    restore = "signal.signal(signal.SIGINT, signal.default_int_handler)"
+    process = start("--budget", 300, "--strategy", "random", "--out", "s", *workers, first=restore)
     for _ in range(5):
         await_call(tmp_path, process)
     process.send_signal(signal.SIGINT)
@@ -104,12 +102,9 @@ def test_ctrl_c_says_how_to_resume(start, tmp_path, workers):
 
 
 def test_a_full_disk_gives_a_clear_error_and_a_study_that_opens(start, tmp_path):
-    def limit():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (2**21, 2**21))
-
+    limit = "resource.setrlimit(resource.RLIMIT_FSIZE, (2**21, 2**21))"
     words = "--budget", 40, "--strategy", "random", "--out", "s"
-    process = start(*words, preexec_fn=limit, env=os.environ | {"BULK": "20000"})
+    process = start(*words, first=limit, env=os.environ | {"BULK": "20000"})
     errors = process.communicate(timeout=60)[1]
     assert process.returncode == 1 and "disk is full" in errors and "Traceback" not in errors
     assert len(evaluated(tmp_path / "s")) == len(calls(tmp_path)) - 1

@@ -104,7 +104,7 @@ def test_forces_and_tangent_are_the_derivatives_of_the_energy():
 
     def energy(free):
         moved = points + jnp.zeros(u.size).at[body.free].set(free).reshape(u.shape)
-        overlap = 3 - jnp.linalg.norm(moved[body.top] - jnp.array([1.5, 4.7]), axis=1)
+        overlap = 3 - jnp.linalg.norm(moved[body.top] - jnp.array([[1.5, 4.7]]), axis=1)
         contact = 100 * jnp.array([0.5, 1, 1, 0.5]) @ jnp.maximum(overlap, 0) ** 2
         return jax.vmap(element)(points[quads], moved[quads], shear, bulk).sum() + contact
 
