@@ -154,7 +154,12 @@ class Result:
         facts = {
             "Goal": ", ".join(f"{way}imise {name}" for name, way in problem.goal.items())
             + f"; top {self.history.top_k:,}",
-            "Limits": ", ".join(f"{a:g} <= {n} <= {b:g}" for n, (a, b) in problem.limits.items()),
+            "Limits": ", ".join(
+                f"{name} {relation} {bound:g}"
+                for name, bounds in problem.limits.items()
+                for relation, bound in zip((">=", "<="), bounds, strict=True)
+                if np.isfinite(bound)
+            ),
             "Evaluated": f"{len(self._trials):,} of {len(self.pool):,} graphs "
             f"({len(self._trials) / len(self.pool):.1%})",
             "Results": ", ".join(f"{count:,} {name}" for name, count in counts.items() if count),

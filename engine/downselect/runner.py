@@ -200,7 +200,9 @@ class _Run:
                 raise Stopped(f"The executor takes no more work: {error}") from error
         if slots > 1 and not self.choosing and not self.dry:
             pace = 2 * slots * self.choice_seconds / self.evaluation_seconds
-            reserve = min(math.ceil(pace) if pace else slots // 2, max(slots, self.batch))
+            # Where results come far faster than any refit, choosing early only makes choices stale.
+            most = max(slots, self.batch)
+            reserve = min(math.ceil(pace), most) if 0 < pace <= 8 * most else slots // 2
             queued = self.study.count("queued")
             wanted = reserve + slots - len(self.running) - queued
             if wanted >= 0 and queued < self.left:

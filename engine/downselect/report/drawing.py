@@ -1,9 +1,10 @@
-"""Any graph, drawn with its labels."""
+"""Any graph, drawn with its labels, at its nodes' `pos` if they have one."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import networkx as nx
+import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
@@ -20,7 +21,9 @@ def draw_graph(graph: nx.Graph) -> Figure:
         return fig
     shape = nx.Graph(graph.edges())
     shape.add_nodes_from(graph)
-    if len(graph) > _LAID_OUT:
+    if all(np.shape(place) == (2,) for _, place in graph.nodes(data="pos")):
+        places = dict(graph.nodes(data="pos"))
+    elif len(graph) > _LAID_OUT:
         places = nx.circular_layout(shape)
     elif graph.is_directed() and nx.is_directed_acyclic_graph(graph):
         layers = dict(enumerate(nx.topological_generations(graph)))
