@@ -17,9 +17,7 @@ def centralities(pool: Pool) -> Arrays:
     out = np.zeros((whole.node_starts[-1], 3), np.float32)
     out[:, 0] = _label_numbers(pool)
     for part in pieces(pool):
-        senders, receivers = part.layout.ends()
-        both = ~part.one_way
-        tails, heads = np.append(senders, receivers[both]), np.append(receivers, senders[both])
+        tails, heads = part.arcs()
         owners, sizes = part.owners, part.layout.node_counts[part.owners]
         for row, (start, size) in enumerate(
             zip(part.layout.node_starts, part.layout.node_counts, strict=False)

@@ -70,9 +70,7 @@ def _pairs(pool: Pool) -> Iterator[tuple[np.ndarray, ...]]:
 
     nodes, _ = encoded(pool)
     for part in pieces(pool):
-        senders, receivers = part.layout.ends()
-        both = ~part.one_way
-        tails, heads = np.append(senders, receivers[both]), np.append(receivers, senders[both])
+        tails, heads = part.arcs()
         labels = nodes.labels(part.nodes)
         near = mix(labels)
         room = np.minimum(part.layout.node_counts**2, _COLUMNS).sum()

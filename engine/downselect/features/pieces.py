@@ -29,6 +29,12 @@ class Piece(NamedTuple):
     def one_way(self) -> np.ndarray:
         return np.repeat(self.layout.directed, self.layout.edge_counts)
 
+    def arcs(self) -> tuple[np.ndarray, np.ndarray]:
+        """The tails and heads of the edges, with each undirected one in both directions."""
+        senders, receivers = self.layout.ends()
+        both = ~self.one_way
+        return np.append(senders, receivers[both]), np.append(receivers, senders[both])
+
 
 def piece(pool: Pool, rows: np.ndarray) -> Piece:
     whole = pool.layout
