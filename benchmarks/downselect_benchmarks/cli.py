@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from downselect.errors import InputError
+from downselect.base.errors import InputError
 
 app = typer.Typer()
 
@@ -51,7 +51,7 @@ def bench(
     workers: Annotated[int | None, typer.Option(help="Processes for --recompute.")] = None,
 ) -> None:
     """Run the benchmarks, by default all of them. Finished searches are not repeated."""
-    from downselect import sheets
+    from downselect.formats import sheets
     from downselect_benchmarks import pad_table, tables
     from downselect_benchmarks.suite import Bench
 

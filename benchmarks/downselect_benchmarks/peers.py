@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sparse
 
 import downselect as ds
-from downselect import ranking
+from downselect.base import ranking
 from downselect.features import counts
 from downselect.models.gaussian import posterior, tanimoto
 from downselect.strategies import rules
@@ -42,7 +42,7 @@ def _subtrees(pool: ds.Pool) -> ds.State:
 
 
 def _adjacent_pairs(pool: ds.Pool) -> ds.State:
-    from downselect.arrays import mix
+    from downselect.base.arrays import mix
     from downselect.features.pieces import encoded
 
     held = pool.layout

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 import downselect as ds
-from downselect.arrays import text_hash
-from downselect.measures import Truth
+from downselect.analysis.measures import Truth
+from downselect.base.arrays import text_hash
 from downselect_benchmarks.suite import Bench
 
 WORKERS = 32

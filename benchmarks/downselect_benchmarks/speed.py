@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 
 import downselect as ds
-from downselect import sheets
-from downselect.files import replacing
+from downselect.base.files import replacing
+from downselect.formats import sheets
 from downselect_benchmarks import synthetic
 from downselect_benchmarks.suite import Bench
 
@@ -120,7 +120,7 @@ def _by_command(file: Path) -> Iterator[tuple[str, float]]:
 
 
 def _by_api(file: Path) -> Iterator[tuple[str, float]]:
-    from downselect.describing import describe
+    from downselect.graphs.describing import describe
 
     last = time.perf_counter()
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import downselect as ds
-from downselect.auditing import most_missed, sample_size
+from downselect.workflows.auditing import most_missed, sample_size
 from downselect_benchmarks.suite import Bench
 
 

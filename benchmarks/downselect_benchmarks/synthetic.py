@@ -3,9 +3,9 @@
 import numpy as np
 
 import downselect as ds
-from downselect.arrays import offsets
-from downselect.columns import Column
-from downselect.layout import Layout
+from downselect.base.arrays import offsets
+from downselect.graphs.columns import Column
+from downselect.graphs.layout import Layout
 
 _LABELS = tuple("abcdef")
 

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 import downselect as ds
-from downselect import sheets
-from downselect.measures import Truth
+from downselect.analysis.measures import Truth
+from downselect.formats import sheets
 from downselect.models.graphconv import GraphConv
 from downselect.report.style import BLUE, GREY, ORANGE, figure
 from downselect_benchmarks.suite import Bench

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import downselect as ds
-from downselect.measures import Truth
+from downselect.analysis.measures import Truth
 from downselect_benchmarks import tables
 from downselect_benchmarks.peers import RandomScalarisation
 from downselect_benchmarks.searches import table_of

@@ -1,66 +1,27 @@
-"""Find the best k of many candidate graphs while evaluating only a few."""
+"""Find the best k of many candidate graphs while evaluating only a few.
 
-import importlib
-from typing import TYPE_CHECKING, Any
+The folders, in the order in which they build on each other:
 
-if TYPE_CHECKING:
-    from downselect.auditing import Audit, audit
-    from downselect.classification import Confusion
-    from downselect.command import Command
-    from downselect.comparing import compare
-    from downselect.comparison import Comparison
-    from downselect.contract import CONTRACT
-    from downselect.errors import DownselectError, Failed, InputError, Retry, Stopped, StorageError
-    from downselect.fields import Mesh, mse, plot_field, pmse
-    from downselect.history import History, Prior
-    from downselect.models.blend import Blend, Committee
-    from downselect.models.classifier import Classifier
-    from downselect.models.gaussian import GaussianProcess
-    from downselect.models.surrogate import FieldSurrogate
-    from downselect.pool import Pool
-    from downselect.problem import Problem
-    from downselect.protocols import Model, Outlook, Proposal, Recall, Scores, State, Strategy
-    from downselect.result import Result
-    from downselect.runner import search
-    from downselect.strategies.default import Likeliest
-    from downselect.strategies.guided import Guided
-    from downselect.strategies.paper import Paper
-    from downselect.study import Study
+    base        errors, array helpers and files
+    graphs      pools of candidate graphs
+    formats     files to graphs, and back
+    features    an encoder that turns any graph into numbers
+    problem.py, evaluation.py, history.py, protocols.py
+                what users and plug-ins write against
+    models      learn from evaluations, and predict with uncertainty
+    strategies  turn predictions into the next batch
+    storage     the study's folder and its SQLite store
+    study       ask and tell, and what is believed of each graph
+    execution   runs evaluations, and decides whose fault a failure is
+    analysis    a study's results as tables
+    report      figures and the HTML page
+    workflows   search, audit, compare and the plug-in contract
+    cli         the commands
 
-# Each name is imported on first use, so that `downselect --help` and `status` start at once.
-_PUBLIC = {
-    "auditing": ("Audit", "audit"),
-    "classification": ("Confusion",),
-    "command": ("Command",),
-    "comparing": ("compare",),
-    "comparison": ("Comparison",),
-    "contract": ("CONTRACT",),
-    "errors": ("DownselectError", "Failed", "InputError", "Retry", "Stopped", "StorageError"),
-    "fields": ("Mesh", "mse", "plot_field", "pmse"),
-    "history": ("History", "Prior"),
-    "models.blend": ("Blend", "Committee"),
-    "models.classifier": ("Classifier",),
-    "models.gaussian": ("GaussianProcess",),
-    "models.surrogate": ("FieldSurrogate",),
-    "pool": ("Pool",),
-    "problem": ("Problem",),
-    "protocols": ("Model", "Outlook", "Proposal", "Recall", "Scores", "State", "Strategy"),
-    "result": ("Result",),
-    "runner": ("search",),
-    "strategies.default": ("Likeliest",),
-    "strategies.guided": ("Guided",),
-    "strategies.paper": ("Paper",),
-    "study": ("Study",),
-}
-_HOME = {name: module for module, names in _PUBLIC.items() for name in names}
-__all__ = sorted(_HOME)
+The public names are listed in `__init__.pyi`. Each is imported on first use, so that quick
+commands such as `downselect status` do not load JAX.
+"""
 
+import lazy_loader
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOME:
-        raise AttributeError(f"module 'downselect' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"downselect.{_HOME[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

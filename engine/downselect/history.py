@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from downselect import plain, ranking
-from downselect.arrays import frozen
-from downselect.pool import Pool
+from downselect.base import plain, ranking
+from downselect.base.arrays import frozen
+from downselect.graphs.pool import Pool
 
 
 class Prior(NamedTuple):
@@ -36,6 +36,8 @@ class History:
         forecasts: What the strategy said of each of `rows` when it proposed it.
         hints: Free opinions of every graph of the pool, such as a prior's, as standard scores.
         subject: The metric that `target` is, if it is just one.
+        undecided: The graphs that were tried without a verdict on the design, as when the machine
+            failed. They may not be proposed, and may still belong to the top k.
     """
 
     rows: np.ndarray
@@ -53,6 +55,7 @@ class History:
     extras: Sequence[str] = dataclasses.field(default=(), repr=False)
     hints: tuple[np.ndarray, ...] = ()
     subject: str | None = None
+    undecided: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(0, int))
 
     def __post_init__(self) -> None:
         for array in (self.rows, self.ok, self.values, self.free, self.pending):
@@ -79,6 +82,11 @@ class History:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @property
+    def unevaluated(self) -> np.ndarray:
+        """Every graph that may belong to the top k and has no result. `free` comes first."""
+        return np.concatenate([self.free, self.pending, self.undecided])
 
     def metric(self, name: str) -> np.ndarray:
         return self.values[:, self.names.index(name)]

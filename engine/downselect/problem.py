@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from downselect import plain
-from downselect.errors import InputError
-from downselect.pool import Pool
+from downselect.base import plain
+from downselect.base.errors import InputError
+from downselect.graphs.pool import Pool
 
 if TYPE_CHECKING:
     import networkx as nx
     from matplotlib.figure import Figure
 
-    from downselect.fields import Mesh
+    from downselect.base.mesh import Mesh
     from downselect.protocols import Strategy
 
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
+from downselect.graphs.pool import Pool
 from downselect.history import History
-from downselect.pool import Pool
 
 State = Mapping[str, np.ndarray]
 

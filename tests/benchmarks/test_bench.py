@@ -4,8 +4,8 @@ import pytest
 from typer.testing import CliRunner
 
 import downselect as ds
+from downselect.analysis.measures import Truth
 from downselect.cli import application
-from downselect.measures import Truth
 from downselect_benchmarks import pad_table, peers, tables
 from downselect_benchmarks.suite import Bench
 

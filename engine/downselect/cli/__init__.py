@@ -8,8 +8,8 @@ from typing import Annotated
 
 import typer
 
+from downselect.base.errors import DownselectError
 from downselect.cli import by_hand, running, viewing
-from downselect.errors import DownselectError
 
 
 def _version(asked: bool) -> None:

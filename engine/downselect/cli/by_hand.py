@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from downselect.base.errors import InputError
 from downselect.cli import options as o
-from downselect.errors import InputError
 
 if TYPE_CHECKING:
-    from downselect.study import Study
+    from downselect.study.study import Study
 
 app = typer.Typer(rich_help_panel="By hand")
 Ids = Annotated[list[str] | None, typer.Argument(help="Graph ids.", show_default=False)]
@@ -34,7 +34,7 @@ def init(
     prior: o.Prior = None,
 ) -> None:
     """Start a study to drive with ask and tell."""
-    from downselect.study import Study
+    from downselect.study.study import Study
 
     problem = o.problem_of(context.params, evaluated=False)
     out = o.folder_of(out, problem)
@@ -54,8 +54,8 @@ def ask(
     pending: Annotated[bool, typer.Option("--pending", help="List those already out.")] = False,
 ) -> None:
     """Hand out the next graphs, as a CSV table to fill in and tell."""
-    from downselect import sheets
-    from downselect.command import make_job
+    from downselect.execution.command import make_job
+    from downselect.formats import sheets
 
     study = _open(folder)
     if out and out.exists():
@@ -94,7 +94,7 @@ def tell(
     correct: Annotated[bool, typer.Option("--correct", help="Replace earlier values.")] = False,
 ) -> None:
     """Record results, all or none. Those never asked for are imported, and spend no budget."""
-    from downselect.formats.results import read_results
+    from downselect.execution.told import read_results
 
     study = _open(folder)
     told = [pair for path in results for pair in read_results(path, study)]
@@ -113,7 +113,7 @@ def add(
     option: o.Settings = None,
 ) -> None:
     """Append graphs to a study's pool."""
-    from downselect.pool import Pool
+    from downselect.graphs.pool import Pool
 
     study = _open(folder)
     added = study.add(Pool.read(pool, **o.settings_of(option)))
@@ -133,6 +133,6 @@ def retry(folder: o.Folder, ids: Ids = None) -> None:
 
 
 def _open(folder: Path) -> "Study":
-    from downselect.study import Study
+    from downselect.study.study import Study
 
     return Study.open(folder)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from downselect.errors import InputError
+from downselect.base.errors import InputError
 
 if TYPE_CHECKING:
     from downselect.problem import Problem
@@ -70,7 +70,7 @@ def settings_of(pairs: Names) -> dict[str, Any]:
 
 
 def is_code(source: str) -> bool:
-    from downselect.plugins import registered
+    from downselect.strategies.plugins import registered
 
     return source in registered("problems") or (":" in source and not Path(source).exists())
 
@@ -80,10 +80,10 @@ def problem_of(given: dict[str, Any], evaluated: bool = True) -> "Problem":
 
     A pool file's values are replayed, unless there is a command or nothing is to be `evaluated`.
     """
-    from downselect.command import Command
-    from downselect.plugins import load_problem, registered
-    from downselect.pool import Pool
+    from downselect.execution.command import Command
+    from downselect.graphs.pool import Pool
     from downselect.problem import Problem
+    from downselect.strategies.plugins import load_problem, registered
 
     source, settings = given["source"], settings_of(given["option"])
     goal = {name: way[:3] for way in ("minimize", "maximize") for name in given[way] or ()}
@@ -118,7 +118,7 @@ def problem_of(given: dict[str, Any], evaluated: bool = True) -> "Problem":
 
 
 def folder_of(out: Path | None, problem: "Problem", suffix: str = "") -> Path:
-    from downselect.files import safe_name
+    from downselect.base.files import safe_name
 
     return out or Path("runs", safe_name(problem.name) + suffix)
 

@@ -8,9 +8,9 @@ from typing import Annotated
 
 import typer
 
+from downselect.base.errors import Stopped
 from downselect.cli import options as o
 from downselect.cli.viewing import show
-from downselect.errors import Stopped
 
 app = typer.Typer()
 
@@ -41,7 +41,7 @@ def run(
     keep_going: o.KeepGoing = False,
 ) -> None:
     """Search for the best graphs. The same command resumes, and a larger budget continues."""
-    from downselect.runner import search
+    from downselect.workflows.searching import search
 
     problem = o.problem_of(context.params)
     out = o.folder_of(out, problem)
@@ -88,7 +88,7 @@ def compare(
     command: o.Command = None,
 ) -> None:
     """Run strategies side by side. Finished runs are kept, and no graph is paid for twice."""
-    from downselect import comparing
+    from downselect.workflows import comparing
 
     problem = o.problem_of(context.params)
     out = o.folder_of(out, problem, "-compare")
@@ -118,9 +118,9 @@ def audit(
     scheduler: o.Scheduler = None,
 ) -> None:
     """Bound recall exactly, from a random sample. Without --yes it only quotes the cost."""
-    from downselect import auditing
-    from downselect.command import Command
-    from downselect.study import Study
+    from downselect.execution.command import Command
+    from downselect.study.study import Study
+    from downselect.workflows import auditing
 
     study = Study.open(folder)
     quote = auditing.audit(study, recall, confidence)

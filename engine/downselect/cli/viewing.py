@@ -10,7 +10,7 @@ import typer
 from downselect.cli import options as o
 
 if TYPE_CHECKING:
-    from downselect.result import Result
+    from downselect.analysis.result import Result
 
 app = typer.Typer(rich_help_panel="Results")
 
@@ -18,7 +18,7 @@ app = typer.Typer(rich_help_panel="Results")
 @app.command()
 def status(folder: o.Folder) -> None:
     """Show how a study stands. It is safe while the study runs."""
-    from downselect.study import Study
+    from downselect.study.study import Study
 
     show(Study.open(folder).result(refresh=False))
 
@@ -45,9 +45,9 @@ def export(
 @app.command()
 def inspect(source: o.Source, option: o.Settings = None) -> None:
     """Show how a pool file was understood, before anything is spent."""
-    from downselect.describing import describe
-    from downselect.plugins import load_problem
-    from downselect.pool import Pool
+    from downselect.graphs.describing import describe
+    from downselect.graphs.pool import Pool
+    from downselect.strategies.plugins import load_problem
 
     settings = o.settings_of(option)
     pool = (
@@ -72,8 +72,8 @@ def _print(facts: Mapping[str, str]) -> None:
 
 def _with_code(folder: Path, refresh: bool) -> "Result":
     """A study that has been moved away from its code still gives all that its folder holds."""
-    from downselect.errors import InputError
-    from downselect.study import Study
+    from downselect.base.errors import InputError
+    from downselect.study.study import Study
 
     study = Study.open(folder)
     try:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from downselect.arrays import mix, text_hash
-from downselect.columns import Column, Table
+from downselect.base.arrays import mix, text_hash
+from downselect.graphs.columns import Column, Table
 
 UNIT = 32
 _FEW = 12  # a number with no more distinct values than this is also a category

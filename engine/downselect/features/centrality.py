@@ -4,7 +4,7 @@ import numpy as np
 
 from downselect.features.attributes import encode
 from downselect.features.pieces import pieces
-from downselect.pool import Arrays, Pool
+from downselect.graphs.pool import Arrays, Pool
 
 _ITERATIONS = 100
 

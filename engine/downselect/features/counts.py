@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import scipy.sparse as sparse
 
-from downselect.arrays import mix, offsets, spans
+from downselect.base.arrays import mix, offsets, spans
 from downselect.features.pieces import Piece, encoded, pieces
-from downselect.pool import Arrays, Pool
+from downselect.graphs.pool import Arrays, Pool
 
 _COLUMNS = 2**16
 _REACH = 48

@@ -3,7 +3,7 @@
 import numpy as np
 
 from downselect.features.attributes import UNIT, encode
-from downselect.pool import Arrays, Pool
+from downselect.graphs.pool import Arrays, Pool
 
 
 def links(pool: Pool) -> Arrays:

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from downselect import progress
-from downselect.arrays import spans
+from downselect.base import progress
+from downselect.base.arrays import spans
 from downselect.features.attributes import Encoded, encode
-from downselect.layout import Layout
-from downselect.pool import Pool
+from downselect.graphs.layout import Layout
+from downselect.graphs.pool import Pool
 
 
 class Piece(NamedTuple):

@@ -15,7 +15,7 @@ import scipy.sparse as sparse
 from downselect.features.attributes import UNIT, Encoded, encode, quantised
 from downselect.features.flow import walks
 from downselect.features.pieces import Piece, encoded, piece, pieces
-from downselect.pool import Arrays, Pool
+from downselect.graphs.pool import Arrays, Pool
 
 LEAK, WEAK, STEPS, FLOOR, RIDGE = 0.005, 0.1, 40, 1e-3, 0.5
 _GROUPS, _EDGE_GROUPS = 8, 4

@@ -5,8 +5,8 @@ import inspect
 from pathlib import Path
 from typing import Any
 
-from downselect.errors import InputError
-from downselect.pool import Pool
+from downselect.base.errors import InputError
+from downselect.graphs.pool import Pool
 
 
 def format_of(path: Path) -> str:

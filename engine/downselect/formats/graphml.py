@@ -5,10 +5,11 @@ from xml.etree.ElementTree import ParseError
 
 import networkx as nx
 
-from downselect import layout, progress
-from downselect.errors import InputError
-from downselect.files import reading
-from downselect.pool import Pool, record_of
+from downselect.base import progress
+from downselect.base.errors import InputError
+from downselect.base.files import reading
+from downselect.graphs import layout
+from downselect.graphs.pool import Pool, record_of
 
 
 def read(path: Path) -> Pool:

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from downselect import layout, plain
-from downselect.errors import InputError
-from downselect.files import reading, replacing
+from downselect.base import plain
+from downselect.base.errors import InputError
+from downselect.base.files import reading, replacing
 from downselect.formats.records import pool_of, record
-from downselect.pool import Pool
+from downselect.graphs import layout
+from downselect.graphs.pool import Pool
 
 if TYPE_CHECKING:
     import networkx as nx

@@ -8,9 +8,9 @@ import numpy as np
 import scipy.io
 import scipy.sparse as sparse
 
-from downselect.errors import InputError
+from downselect.base.errors import InputError
 from downselect.formats.records import pool_of, record
-from downselect.pool import Pool
+from downselect.graphs.pool import Pool
 
 
 def read(

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from downselect import layout, progress
-from downselect.columns import ABSENT
-from downselect.errors import InputError
-from downselect.pool import Pool
+from downselect.base import progress
+from downselect.base.errors import InputError
+from downselect.graphs import layout
+from downselect.graphs.columns import ABSENT
+from downselect.graphs.pool import Pool
 
 
 def record(

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from downselect.errors import InputError
+from downselect.base.errors import InputError
 from downselect.formats.records import pool_of, record
-from downselect.pool import Pool
-from downselect.sheets import Sheet
+from downselect.formats.sheets import Sheet
+from downselect.graphs.pool import Pool
 
 _GRAPH = ("graph", "graph id")
 _COLUMNS: dict[str, dict[str, Sequence[str]]] = {

@@ -8,9 +8,9 @@ import numpy as np
 import scipy.optimize
 from threadpoolctl import threadpool_limits
 
-from downselect.arrays import best_first, fold
+from downselect.base.arrays import best_first, fold
+from downselect.graphs.pool import Pool
 from downselect.history import History
-from downselect.pool import Pool
 from downselect.protocols import Model, Scores, State, nest, part
 
 _REMEMBERED = 30_000

@@ -7,10 +7,10 @@ import numpy as np
 import optax
 from scipy.special import expit, ndtri
 
-from downselect import ranking
+from downselect.base import ranking
+from downselect.graphs.pool import Pool
 from downselect.history import History
 from downselect.models.learner import Learner
-from downselect.pool import Pool
 from downselect.protocols import Scores, State
 
 # "Is it among the best 80% of what is known? ... the best 6%?", on the scale of normal scores.

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from downselect.arrays import best_first
+from downselect.base.arrays import best_first
 from downselect.features import counts
 from downselect.features.attributes import UNIT
 from downselect.features.structure import structure
+from downselect.graphs.pool import Arrays, Pool
 from downselect.history import History
-from downselect.pool import Arrays, Pool
 from downselect.protocols import Scores, State
 
 Kernel = Callable[[np.ndarray], np.ndarray]

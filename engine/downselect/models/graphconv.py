@@ -11,14 +11,14 @@ import numpy as np
 import optax
 from flax import nnx
 
-from downselect import progress
-from downselect.arrays import fold
+from downselect.base import progress
+from downselect.base.arrays import fold
 from downselect.features.centrality import centralities
 from downselect.features.links import links
+from downselect.graphs.pool import Pool
 from downselect.models import training
 from downselect.models.network import Widths, neighbour_sums, node_sums
 from downselect.models.packing import Shape, Stack, pack, padded
-from downselect.pool import Pool
 
 HIDDEN, BATCH, RATE = 64, 32, 1e-3
 _DEPTH, _STAGE = 128, 50

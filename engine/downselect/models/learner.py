@@ -11,11 +11,11 @@ import optax
 from downselect.features.attributes import UNIT, quantised
 from downselect.features.links import links
 from downselect.features.structure import structure
+from downselect.graphs.pool import Pool
 from downselect.history import History
 from downselect.models import training
 from downselect.models.network import Network, Widths
 from downselect.models.packing import Shape, Stack, pack, padded, shape_for
-from downselect.pool import Pool
 from downselect.protocols import State
 
 _BATCH, _DEPTH = 32, 50

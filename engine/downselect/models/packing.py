@@ -10,7 +10,7 @@ from typing import NamedTuple
 import jraph
 import numpy as np
 
-from downselect.arrays import offsets, spans
+from downselect.base.arrays import offsets, spans
 
 _GROWTH = 8
 

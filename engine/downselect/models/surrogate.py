@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import optax
 
-from downselect import ranking
+from downselect.base import ranking
+from downselect.graphs.pool import Pool
 from downselect.history import History
 from downselect.models.classifier import Classifier
 from downselect.models.learner import Learner
-from downselect.pool import Pool
 from downselect.protocols import Scores, State, nest, part
 
 _MODES, _MOST = 32, 3000

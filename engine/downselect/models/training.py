@@ -16,7 +16,7 @@ import numpy as np
 import optax
 from flax import nnx
 
-from downselect.arrays import fold
+from downselect.base.arrays import fold
 from downselect.models.network import Widths
 from downselect.models.packing import Shape, Stack, pack
 

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from downselect.arrays import text_hash
+from downselect.base.arrays import text_hash
 from downselect.report.style import GREY, figure, literal
 
 _LABELLED, _LAID_OUT = 60, 300

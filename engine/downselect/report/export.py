@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from downselect import sheets
-from downselect.files import replacing, safe_name
+from downselect.base.files import replacing, safe_name
+from downselect.formats import sheets
 from downselect.formats.jsonl import line
 
 if TYPE_CHECKING:
-    from downselect.result import Result
+    from downselect.analysis.result import Result
 
 _INDEX = "files.csv"
 

@@ -8,7 +8,7 @@ import pandas as pd
 from downselect.report.style import data_uri
 
 if TYPE_CHECKING:
-    from downselect.result import Result
+    from downselect.analysis.result import Result
 
 _DRAWN, _LISTED = 6, 100
 _CAPTIONS = {

@@ -5,13 +5,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from downselect import ranking
-from downselect.fields import Mesh, mse, plot_field, pmse
+from downselect.analysis.fields import mse, pmse
+from downselect.base import ranking
+from downselect.base.mesh import Mesh
+from downselect.report.maps import plot_field
 from downselect.report.style import BLUE, GREY, ORANGE, figure, literal
-from downselect.snapshot import sign
+from downselect.study.snapshot import sign
 
 if TYPE_CHECKING:
-    from downselect.result import Result
+    from downselect.analysis.result import Result
 
 
 def figures(result: "Result") -> dict[str, Figure]:

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from downselect import ranking
-from downselect.arrays import fold
+from downselect.base import ranking
+from downselect.base.arrays import fold
+from downselect.graphs.pool import Pool
 from downselect.history import History
-from downselect.pool import Pool
 from downselect.protocols import Model, State, nest, part
 
 WORKS = "(works)"

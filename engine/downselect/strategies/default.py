@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.special import ndtr
 
-from downselect import progress
-from downselect.arrays import best_first, fold, mix
+from downselect.base import progress
+from downselect.base.arrays import best_first, fold, mix
+from downselect.graphs.pool import Pool
 from downselect.history import History
-from downselect.pool import Pool
 from downselect.protocols import Model, Outlook, Proposal, Recall, State, nest, part
 from downselect.strategies import beliefs, recall
 from downselect.strategies.beliefs import Belief

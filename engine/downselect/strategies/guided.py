@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from downselect.arrays import best_first, fold
+from downselect.base.arrays import best_first, fold
+from downselect.graphs.pool import Pool
 from downselect.history import History
-from downselect.pool import Pool
 from downselect.protocols import Model, Outlook, Proposal, Scores, State
 from downselect.strategies import rules
 from downselect.strategies.random import at_random

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from downselect.arrays import best_first
-from downselect.classification import Confusion
+from downselect.base.arrays import best_first
+from downselect.base.classification import Confusion
+from downselect.graphs.pool import Pool
 from downselect.history import History
 from downselect.models.graphconv import GraphConv
 from downselect.models.training import device
-from downselect.pool import Pool
 from downselect.protocols import Outlook, Proposal, State, nest, part
 from downselect.strategies.random import at_random
 

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import log_ndtr, ndtr
 
-from downselect import ranking
-from downselect.arrays import best_first
+from downselect.base import ranking
+from downselect.base.arrays import best_first
 from downselect.history import History
 from downselect.strategies.beliefs import WORKS, Belief
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from downselect.graphs.pool import Pool
 from downselect.history import History
-from downselect.pool import Pool
 from downselect.protocols import Proposal, State
 
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from downselect.arrays import best_first
-from downselect.errors import InputError
+from downselect.base.arrays import best_first
+from downselect.base.errors import InputError
+from downselect.graphs.pool import Pool
 from downselect.history import History
-from downselect.pool import Pool
 from downselect.protocols import Scores
 
 

@@ -1,0 +1,1 @@
+"""What knows nothing of studies: errors, array helpers, ranking, files and progress bars."""

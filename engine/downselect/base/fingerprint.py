@@ -1,0 +1,185 @@
+"""A digest of what a piece of the user's code does, to notice when it has been edited.
+
+Comments, docstrings, line numbers and the code around a function do not count. Its instructions
+do, and so does all that it refers to: helper functions, classes, constants, closures and bound
+arguments. Installed libraries count by name alone. Files that the code reads do not count.
+"""
+
+import ast
+import dis
+import enum
+import functools
+import hashlib
+import importlib.util
+import inspect
+import sys
+import sysconfig
+from collections.abc import Iterator, Mapping
+from numbers import Number
+from pathlib import Path, PurePath
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+# A function may refer to a whole data set. Past this many objects the walk ends, to stay quick.
+MAX_OBJECTS = 50_000
+# Larger files are data or programs, whose bytes count. Parsing them would only take time.
+MAX_SCRIPT_BYTES = 2**22
+
+
+def fingerprint(item: Any) -> str:
+    """A digest of a function, a callable object or plain data. It is the same in every process."""
+    digest = hashlib.blake2b(digest_size=12)
+    seen: dict[int, Any] = {}
+    waiting = [item]
+    for _ in range(MAX_OBJECTS):
+        if not waiting:
+            break
+        item = waiting.pop()
+        if item is None or isinstance(item, str | bytes | Number | enum.Enum | PurePath | range):
+            digest.update(ascii(item).encode())
+        elif isinstance(item, tuple):
+            waiting += [*item, len(item), type(item) if hasattr(item, "_fields") else None]
+        elif id(item) not in seen:
+            seen[id(item)] = item  # held, so that no other object can take its id
+            waiting += _parts(item)
+    return digest.hexdigest()
+
+
+def file_fingerprint(path: Path) -> str:
+    """A digest of a file. In Python and shell scripts, comments do not count."""
+    if path.suffix in (".py", ".sh") and path.stat().st_size < MAX_SCRIPT_BYTES:
+        text = path.read_bytes()
+        code = _python_code(text) if path.suffix == ".py" else _shell_code(text)
+        return hashlib.blake2b(code).hexdigest()
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "blake2b").hexdigest()
+
+
+def _parts(item: Any) -> list[Any]:
+    """What the behaviour of `item` depends on."""
+    match item:
+        case Mapping():
+            return [*item.keys(), *item.values(), len(item)]
+        case list():
+            return [*item, len(item)]
+        case set() | frozenset():
+            return sorted(map(fingerprint, item))
+        case np.ndarray() if item.dtype.kind in "biufcSU":
+            return [item.shape, hashlib.blake2b(item.tobytes()).hexdigest()]
+        case functools.partial():
+            return [item.func, item.args, item.keywords]
+        case MethodType():
+            return [item.__func__, item.__self__]
+        case property():
+            return [item.fget]
+        case functools.cached_property():
+            return [item.func]
+        case ModuleType():
+            return [item.__name__]
+        case FunctionType() if not _is_installed(item.__code__.co_filename):
+            return [*_code_parts(item.__code__), *_references(item)]
+        case type() if not _in_library(item):
+            members = {name: value for name, value in vars(item).items() if _is_own(name, value)}
+            return [members, item.__bases__]
+    if wrapped := inspect.getattr_static(item, "__dict__", None) and vars(item).get("__wrapped__"):
+        return [wrapped]
+    if inspect.isroutine(item) or isinstance(item, type):
+        return [getattr(item, "__module__", None), getattr(item, "__qualname__", None)]
+    # A library's object holds its internal state, unless it is there to be called with settings.
+    has_settings = not _in_library(type(item)) or callable(item) or _is_settings(item)
+    return [type(item), getattr(item, "__dict__", None) if has_settings else None]
+
+
+def _is_own(name: str, member: Any) -> bool:
+    """Whether a class's member was written by its author, and not added by Python."""
+    return not name.startswith("_") or isinstance(member, FunctionType | staticmethod | Number)
+
+
+def _is_settings(item: Any) -> bool:
+    return hasattr(item, "__dataclass_fields__") or type(item).__name__.endswith("Namespace")
+
+
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    """Those of `code`, and of the functions and comprehensions inside it."""
+    for instruction in dis.get_instructions(code):
+        if isinstance(instruction.argval, CodeType):
+            yield from _instructions(instruction.argval)
+        elif instruction.opname != "NOP":  # left behind by `pass` and by line breaks
+            yield instruction
+
+
+def _code_parts(code: CodeType) -> Iterator[Any]:
+    for instruction in _instructions(code):
+        yield instruction.opname, instruction.argval
+        if instruction.opname == "IMPORT_NAME":
+            yield _imported_source(instruction.argval)
+
+
+def _references(function: FunctionType) -> Iterator[Any]:
+    """The defaults, closure and globals of a function, and what it uses of the user's modules."""
+    yield function.__defaults__, function.__kwdefaults__
+    names = dict.fromkeys(
+        instruction.argval
+        for instruction in _instructions(function.__code__)
+        if instruction.opcode in dis.hasname
+    )
+    values = [function.__globals__[name] for name in names if name in function.__globals__]
+    for cell in function.__closure__ or ():
+        try:
+            values.append(cell.cell_contents)
+        except ValueError:  # the variable has not been assigned yet
+            continue
+    for value in values:
+        yield value
+        if isinstance(value, ModuleType) and not _is_installed(vars(value).get("__file__")):
+            yield [vars(value)[name] for name in names if name in vars(value)]
+
+
+def _imported_source(name: str) -> str | None:
+    """The digest of a module of the user's that a function imports when it runs."""
+    try:
+        spec = importlib.util.find_spec(name.partition(".")[0])
+    except (ImportError, ValueError):
+        return None
+    if spec is None or not spec.has_location or _is_installed(spec.origin):
+        return None
+    return file_fingerprint(Path(str(spec.origin)))
+
+
+def _in_library(kind: type) -> bool:
+    module = sys.modules.get(kind.__module__)
+    if module is None or kind.__module__ == "__main__":  # a script or a notebook
+        return False
+    return _is_installed(vars(module).get("__file__"))
+
+
+@functools.cache
+def _is_installed(file: str | None) -> bool:
+    """Whether a source file belongs to Python, to an installed library or to this engine."""
+    if file is None or file.startswith("<frozen"):
+        return True
+    path = Path(file)
+    return (
+        bool({"site-packages", "dist-packages"} & set(path.parts))
+        or path.is_relative_to(sysconfig.get_path("stdlib"))
+        or path.is_relative_to(Path(__file__).parents[1])
+    )
+
+
+def _python_code(source: bytes) -> bytes:
+    try:
+        tree = ast.parse(source)
+    except (SyntaxError, ValueError):
+        return source
+    for node in ast.walk(tree):
+        documented = ast.Module | ast.ClassDef | ast.FunctionDef
+        if isinstance(node, documented) and ast.get_docstring(node) is not None:
+            del node.body[0]
+    return ast.dump(tree).encode(errors="backslashreplace")
+
+
+def _shell_code(source: bytes) -> bytes:
+    lines = (line.strip() for line in source.splitlines())
+    return b"\n".join(line for line in lines if line and not line.startswith(b"# "))

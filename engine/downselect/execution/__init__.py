@@ -1,0 +1,1 @@
+"""Running evaluations: where they run, when to stop, and whose fault a failure is."""

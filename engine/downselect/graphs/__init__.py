@@ -1,0 +1,1 @@
+"""Pools: many graphs held as a few flat arrays."""

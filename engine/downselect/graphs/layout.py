@@ -1,0 +1,224 @@
+"""Many graphs as a few flat arrays, and the ways in and out of that form."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from downselect.base import plain
+from downselect.base.arrays import mix, offsets, run_sums, spans
+from downselect.base.errors import InputError
+from downselect.base.files import replacing
+from downselect.graphs.columns import Column, Table, join_tables, table_hashes, table_of
+
+MAX_GRAPHS = 5_000_000
+MAX_NODES = 30_000
+MAX_EDGES = 1_000_000
+MAX_POOL_NODES = 100_000_000
+MAX_ID_LENGTH = 500
+_PART_NODES = 20_000
+
+
+class Record(NamedTuple):
+    """One graph on its way into a pool. Edge ends are positions in `names`."""
+
+    place: str
+    id: str
+    directed: bool
+    multigraph: bool
+    names: Sequence[Any]
+    nodes: Sequence[Mapping[Any, Any]]
+    senders: Sequence[int]
+    receivers: Sequence[int]
+    keys: Sequence[Any]
+    edges: Sequence[Mapping[Any, Any]]
+    graph: Mapping[Any, Any]
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Layout:
+    """Graph i owns nodes `node_starts[i]:node_starts[i + 1]`, and edges likewise.
+
+    `senders` and `receivers` count from the graph's first node. An undirected edge is listed
+    once. `nodes`, `edges` and `graphs` hold the attributes; `names` and `keys` hold the nodes'
+    names and the multigraph edges' keys.
+    """
+
+    ids: np.ndarray
+    directed: np.ndarray
+    multigraph: np.ndarray
+    node_starts: np.ndarray
+    edge_starts: np.ndarray
+    senders: np.ndarray
+    receivers: np.ndarray
+    names: Column
+    keys: Column
+    nodes: Table
+    edges: Table
+    graphs: Table
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def node_counts(self) -> np.ndarray:
+        return np.diff(self.node_starts)
+
+    @property
+    def edge_counts(self) -> np.ndarray:
+        return np.diff(self.edge_starts)
+
+    def ends(self) -> tuple[np.ndarray, np.ndarray]:
+        """Senders and receivers, counted from the first node of the first graph."""
+        first = np.repeat(self.node_starts[:-1], self.edge_counts)
+        return first + self.senders, first + self.receivers
+
+    def take(self, rows: np.ndarray) -> "Layout":
+        nodes, edges = spans(self.node_starts, rows), spans(self.edge_starts, rows)
+        return Layout(
+            self.ids[rows],
+            self.directed[rows],
+            self.multigraph[rows],
+            offsets(self.node_starts[rows + 1] - self.node_starts[rows]),
+            offsets(self.edge_starts[rows + 1] - self.edge_starts[rows]),
+            self.senders[edges],
+            self.receivers[edges],
+            self.names.take(nodes),
+            self.keys.take(edges),
+            {name: column.take(nodes) for name, column in self.nodes.items()},
+            {name: column.take(edges) for name, column in self.edges.items()},
+            {name: column.take(rows) for name, column in self.graphs.items()},
+        )
+
+    def row_groups(self) -> list[np.ndarray]:
+        """The rows in pieces of bounded size, for work whose memory must not grow with the pool."""
+        piece = (self.node_starts[:-1] + self.edge_starts[:-1]) // (2 * _PART_NODES)
+        return np.split(np.arange(len(self)), np.flatnonzero(np.diff(piece)) + 1)
+
+    def digests(self) -> np.ndarray:
+        """A hash of each graph's content, whatever the order of its nodes and edges."""
+        return np.concatenate([self.take(rows)._digests() for rows in self.row_groups()])
+
+    def _digests(self) -> np.ndarray:
+        names = self.names.hashes("node")
+        senders, receivers = self.ends()
+        one_way = np.repeat(self.directed, self.edge_counts).astype(np.uint64)
+        ends = names[senders] * (1 + 2 * one_way) + names[receivers]
+        nodes = mix(names + table_hashes(self.nodes, len(names)))
+        edges = mix(ends + table_hashes(self.edges, len(ends)), 1)
+        graphs = table_hashes(self.graphs, len(self))
+        return run_sums(nodes, self.node_starts) + run_sums(edges, self.edge_starts) + graphs
+
+
+def build(
+    records: Iterable[Record], source: str = "The pool", skip: tuple[Sequence[str], ...] = ((), ())
+) -> Layout:
+    """Lay out `records`, leaving out the node and edge entries named in `skip`."""
+    parts: list[Layout] = []
+    waiting: list[Record] = []
+    seen: set[str] = set()
+    nodes = laid_out = 0
+    for record in records:
+        nodes += len(record.names)
+        _check(record, seen, nodes)
+        seen.add(record.id)
+        waiting.append(record)
+        if nodes - laid_out > _PART_NODES:
+            parts.append(_part(waiting, skip))
+            waiting, laid_out = [], nodes
+    if waiting:
+        parts.append(_part(waiting, skip))
+    if not parts:
+        raise InputError(f"{source} is empty: a pool needs at least one graph.")
+    return join(parts)
+
+
+def _check(record: Record, seen: set[str], nodes: int) -> None:
+    if record.id in seen:
+        raise InputError(f"{record.place}: the id {record.id!r} is repeated; ids must differ.")
+    if not record.id.strip() or "\0" in record.id:
+        raise InputError(f"{record.place}: the id {record.id!r} is blank or holds a NUL.")
+    for size, limit, what in (
+        (len(record.id), MAX_ID_LENGTH, "characters in an id"),
+        (len(record.names), MAX_NODES, "nodes in a graph"),
+        (len(record.senders), MAX_EDGES, "edges in a graph"),
+        (len(seen) + 1, MAX_GRAPHS, "graphs in a pool"),
+        (nodes, MAX_POOL_NODES, "nodes in a pool"),
+    ):
+        if size > limit:
+            raise InputError(f"{record.place}: {size:,} {what} is past the limit of {limit:,}.")
+
+
+def _part(records: list[Record], skip: tuple[Sequence[str], ...]) -> Layout:
+    def every(field: str) -> list[Any]:
+        return [item for record in records for item in getattr(record, field)]
+
+    return Layout(
+        np.array([record.id for record in records]),
+        np.array([record.directed for record in records]),
+        np.array([record.multigraph for record in records]),
+        offsets(np.array([len(record.names) for record in records])),
+        offsets(np.array([len(record.senders) for record in records])),
+        np.array(every("senders"), np.int16),
+        np.array(every("receivers"), np.int16),
+        Column.of(every("names")),
+        Column.of(every("keys")),
+        table_of(every("nodes"), skip[0]),
+        table_of(every("edges"), skip[1]),
+        table_of([record.graph for record in records], ["id"]),
+    )
+
+
+def join(parts: Sequence[Layout]) -> Layout:
+    if len(parts) == 1:
+        return parts[0]
+
+    def every(field: str) -> list[Any]:
+        return [getattr(part, field) for part in parts]
+
+    return Layout(
+        np.concatenate(every("ids")),
+        np.concatenate(every("directed")),
+        np.concatenate(every("multigraph")),
+        offsets(np.concatenate(every("node_counts"))),
+        offsets(np.concatenate(every("edge_counts"))),
+        np.concatenate(every("senders")),
+        np.concatenate(every("receivers")),
+        Column.join(every("names")),
+        Column.join(every("keys")),
+        join_tables(every("nodes"), [part.node_starts[-1] for part in parts]),
+        join_tables(every("edges"), [part.edge_starts[-1] for part in parts]),
+        join_tables(every("graphs"), list(map(len, parts))),
+    )
+
+
+def save(layout: Layout, path: Path) -> None:
+    """Write an .npz file: the arrays, and one JSON entry that names the columns and levels."""
+    arrays: dict[str, Any] = {}
+
+    def stow(column: Column) -> list[Any]:
+        arrays[name := f"column{len(arrays)}"] = column.data
+        return [name, column.levels]
+
+    index: dict[str, Any] = {}
+    for name, value in vars(layout).items():
+        if isinstance(value, np.ndarray):
+            arrays[name] = value
+        elif isinstance(value, Column):
+            index[name] = {"column": stow(value)}
+        else:
+            index[name] = {"table": [[key, stow(column)] for key, column in value.items()]}
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        np.savez(file, index=np.frombuffer(plain.dumps(index).encode(), np.uint8), **arrays)
+
+
+def load(path: Path) -> Layout:
+    with np.load(path, allow_pickle=False) as file:
+        fields: dict[str, Any] = dict(file)
+    for name, entry in plain.loads(fields.pop("index").tobytes().decode()).items():
+        stowed = entry.get("table", [[name, entry.get("column")]])
+        columns = {key: Column(fields.pop(data), levels) for key, (data, levels) in stowed}
+        fields[name] = columns if "table" in entry else columns[name]
+    return Layout(**fields)

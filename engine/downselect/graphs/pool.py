@@ -1,0 +1,245 @@
+"""The candidates: a read-only sequence of graphs with distinct ids."""
+
+import dataclasses
+import functools
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from downselect.base.arrays import frozen, mix, text_hash
+from downselect.base.errors import InputError
+from downselect.base.files import replacing
+from downselect.graphs import layout as flat
+from downselect.graphs.columns import ABSENT, Column, records_of
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+Arrays = Mapping[str, np.ndarray]
+
+
+class Pool:
+    """Holds graphs as flat arrays, and makes a fresh networkx graph on demand.
+
+    A graph's id is `str(graph.graph["id"])`, else its position counted from `start`.
+    """
+
+    def __init__(self, graphs: "Iterable[nx.Graph] | Pool | flat.Layout", start: int = 0) -> None:
+        if isinstance(graphs, Pool):
+            graphs = graphs.layout
+        if not isinstance(graphs, flat.Layout):
+            graphs = flat.build(_records(graphs, start))
+        self.layout: flat.Layout = graphs
+        self.cache_folder: Path | None = None
+        self._derived: dict[Any, Any] = {}
+        self._locks: dict[Any, threading.Lock] = {}
+        frozen(graphs.ids)
+
+    @classmethod
+    def read(cls, path: str | PathLike[str], **options: Any) -> "Pool":
+        """Read a pool file or folder; docs/file-formats.md lists the formats and their options."""
+        from downselect.formats import read_pool
+
+        return read_pool(Path(path), **options)
+
+    def write(self, path: str | PathLike[str]) -> None:
+        """Write JSON Lines, gzipped if the name ends in .gz."""
+        from downselect.formats.jsonl import write
+
+        write(self, Path(path))
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> "Pool":
+        """Read what `save` wrote."""
+        return cls(flat.load(Path(path)))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the flat arrays as an .npz file, which loads far faster than a pool file."""
+        flat.save(self.layout, Path(path))
+
+    @property
+    def ids(self) -> np.ndarray:
+        return self.layout.ids
+
+    def __len__(self) -> int:
+        return len(self.layout)
+
+    def __iter__(self) -> "Iterator[nx.Graph]":
+        return map(self.graph, range(len(self)))
+
+    def __contains__(self, id: object) -> bool:
+        return bool(self.find([str(id)])[0] >= 0)
+
+    def __getitem__(self, id: str) -> "nx.Graph":
+        if (row := self.find([id])[0]) < 0:
+            raise KeyError(f"The pool has no graph with the id {id!r}.")
+        return self.graph(row)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Pool, (self.layout,)
+
+    def __repr__(self) -> str:
+        return f"<Pool of {len(self):,} graphs>"
+
+    def graph(self, row: int) -> "nx.Graph":
+        """The graph at a position. It is the caller's to change."""
+        import networkx as nx
+
+        held = self.layout
+        kinds = [[nx.Graph, nx.DiGraph], [nx.MultiGraph, nx.MultiDiGraph]]
+        graph = kinds[int(held.multigraph[row])][int(held.directed[row])]()
+        graph.graph.update(records_of(held.graphs, row, row + 1)[0], id=str(held.ids[row]))
+        start, stop = held.node_starts[row : row + 2]
+        names = held.names.take(slice(start, stop)).tolist()
+        graph.add_nodes_from(zip(names, records_of(held.nodes, start, stop), strict=True))
+        start, stop = held.edge_starts[row : row + 2]
+        edges = [[names[i] for i in e[start:stop].tolist()] for e in (held.senders, held.receivers)]
+        if held.multigraph[row]:
+            keys = held.keys.take(slice(start, stop)).tolist()
+            edges.append([None if key is ABSENT else key for key in keys])
+        graph.add_edges_from(zip(*edges, records_of(held.edges, start, stop), strict=True))
+        return graph
+
+    def find(self, ids: Iterable[Any]) -> np.ndarray:
+        """The position of each id, or -1."""
+        wanted = ids if isinstance(ids, np.ndarray) and ids.dtype.kind == "U" else None
+        wanted = np.array([str(id) for id in ids], str) if wanted is None else wanted
+        order, sorted_ids = self._sorted
+        at = np.searchsorted(sorted_ids, wanted.astype(sorted_ids.dtype)).clip(max=len(self) - 1)
+        return np.where(sorted_ids[at] == wanted, order[at], -1)
+
+    def rows(self, ids: Iterable[Any]) -> np.ndarray:
+        """The position of each id. An unknown id is an error."""
+        ids = [ids] if isinstance(ids, str) else list(ids)
+        rows = self.find(ids)
+        if (rows < 0).any():
+            raise InputError(f"The pool has no graph with the id {str(ids[rows.argmin()])!r}.")
+        return rows
+
+    def subset(self, ids: Iterable[Any]) -> "Pool":
+        rows = self.rows(ids)
+        if not len(rows):
+            raise InputError("The subset is empty: name at least one graph.")
+        return Pool(self.layout.take(rows))._distinct()
+
+    def extended(self, *others: "Pool") -> "Pool":
+        """This pool followed by the others."""
+        if not others:
+            return self
+        return Pool(flat.join([pool.layout for pool in (self, *others)]))._distinct()
+
+    def beside(self, other: "Pool") -> "Pool":
+        """This pool's graphs and then the other's, with their positions as ids."""
+        both = flat.join([self.layout, other.layout])
+        return Pool(dataclasses.replace(both, ids=np.arange(len(both)).astype(str)))
+
+    def values(self, name: str) -> np.ndarray:
+        """A graph-level attribute as floats: NaN where absent or not a number."""
+        if name not in self.layout.graphs:
+            has = ", ".join(map(str, self.layout.graphs)) or "none"
+            raise InputError(f"No graph of the pool has a value {name!r}. Its values are: {has}.")
+        return self.layout.graphs[name].numbers().copy()
+
+    def with_values(self, **values: Sequence[Any] | np.ndarray) -> "Pool":
+        """The same graphs with these graph-level attributes, one value a graph."""
+        graphs = dict(self.layout.graphs)
+        for name, column in values.items():
+            if len(column) != len(self):
+                raise InputError(f"{name!r} has {len(column)} values for {len(self)} graphs.")
+            graphs[name] = Column.of(column.tolist() if isinstance(column, np.ndarray) else column)
+        return Pool(dataclasses.replace(self.layout, graphs=graphs))
+
+    def showing(self, features: Mapping[str, Sequence[str] | None]) -> "Pool":
+        """The same graphs with only the named "node", "edge" and "graph" attributes (None: all)."""
+        key = ("showing", repr(features))
+        if key not in self._derived:
+            tables: dict[str, Any] = {}
+            for kind, names in features.items():
+                table = getattr(self.layout, f"{kind}s")
+                tables[f"{kind}s"] = {n: c for n, c in table.items() if names is None or n in names}
+            self._derived[key] = Pool(dataclasses.replace(self.layout, **tables))
+        return self._derived[key]
+
+    @functools.cached_property
+    def digests(self) -> np.ndarray:
+        return frozen(self.layout.digests())
+
+    def derive(self, compute: Callable[["Pool"], Arrays]) -> Arrays:
+        """`compute(self)`, worked out once for this pool.
+
+        The engine's own features are also kept in `cache_folder`, for the next process.
+        """
+        with self._locks.setdefault(compute, threading.Lock()):
+            if compute not in self._derived:
+                own = getattr(compute, "__module__", "").startswith("downselect.features")
+                folder = self.cache_folder if own else None
+                self._derived[compute] = self._cached(compute, folder) if folder else compute(self)
+        return self._derived[compute]
+
+    def _cached(self, compute: Callable[["Pool"], Arrays], folder: Path) -> Arrays:
+        sources = sorted(Path(__file__).parents[1].joinpath("features").glob("*.py"))
+        content = mix(self.digests + np.arange(len(self), dtype=np.uint64)).sum()
+        stamp = text_hash(f"{content} {[source.read_bytes() for source in sources]}")
+        path = folder / f"{compute.__name__}-{stamp:016x}.npz"
+        if path.exists():
+            with np.load(path, allow_pickle=False) as file:
+                return dict(file)
+        arrays: dict[str, Any] = dict(compute(self))
+        for stale in folder.glob(f"{compute.__name__}-*.npz"):
+            stale.unlink(missing_ok=True)
+        with replacing(path) as scratch:
+            np.savez(scratch, **arrays)
+        return arrays
+
+    @functools.cached_property
+    def _sorted(self) -> tuple[np.ndarray, np.ndarray]:
+        order = np.argsort(self.ids, kind="stable")
+        return order, self.ids[order]
+
+    def _distinct(self) -> "Pool":
+        ids = self._sorted[1]
+        if len(twice := ids[1:][ids[1:] == ids[:-1]]):
+            raise InputError(f"The id {str(twice[0])!r} is repeated; ids must differ.")
+        if len(self) > flat.MAX_GRAPHS:
+            raise InputError(f"{len(self):,} graphs is past the limit of {flat.MAX_GRAPHS:,}.")
+        return self
+
+
+def _records(graphs: "Iterable[nx.Graph]", start: int) -> Iterator[flat.Record]:
+    import networkx as nx
+
+    if isinstance(graphs, nx.Graph | str | PathLike | Mapping) or not isinstance(graphs, Iterable):
+        raise InputError(
+            f"Expected several networkx graphs, not one {type(graphs).__name__}. "
+            "Pass a list of graphs, or ds.Pool.read(path) for a file."
+        )
+    if isinstance(graphs, Sequence) and len(graphs) > flat.MAX_GRAPHS:
+        raise InputError(f"{len(graphs):,} graphs is past the limit of {flat.MAX_GRAPHS:,}.")
+    for position, graph in enumerate(graphs):
+        if not isinstance(graph, nx.Graph):
+            raise InputError(f"Graph {position} is a {type(graph).__name__}, not a networkx graph.")
+        yield record_of(graph, f"Graph {position}", start + position)
+
+
+def record_of(graph: "nx.Graph", place: str, default_id: Any) -> flat.Record:
+    at = {name: index for index, name in enumerate(graph)}
+    many = graph.is_multigraph()
+    edges = list(graph.edges(keys=True, data=True) if many else graph.edges(data=True))
+    # The dictionaries are copied now: a generator may change and yield one graph again.
+    return flat.Record(
+        place,
+        str(graph.graph.get("id", default_id)),
+        graph.is_directed(),
+        many,
+        list(at),
+        [dict(data) for _, data in graph.nodes(data=True)],
+        [at[edge[0]] for edge in edges],
+        [at[edge[1]] for edge in edges],
+        [edge[2] for edge in edges] if many else [ABSENT] * len(edges),
+        [dict(edge[-1]) for edge in edges],
+        dict(graph.graph),
+    )
