@@ -12,6 +12,7 @@ import pytest
 CACHE = Path(os.environ.get("DOWNSELECT_TEST_CACHE") or tempfile.mkdtemp(prefix="downselect-"))
 os.environ["DOWNSELECT_TEST_CACHE"] = os.environ["DOWNSELECT_CACHE"] = str(CACHE)
 os.environ["JAX_COMPILATION_CACHE_DIR"] = str(CACHE / "jax")
+os.environ["XDG_STATE_HOME"] = str(CACHE / "state")
 os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.1"
 os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
 os.environ.setdefault("OMP_NUM_THREADS", "1")

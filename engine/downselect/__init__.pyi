@@ -37,3 +37,7 @@ from .workflows.auditing import audit as audit
 from .workflows.comparing import compare as compare
 from .workflows.contract import CONTRACT as CONTRACT
 from .workflows.searching import search as search
+from .base.errors import EvaluatorChanged as EvaluatorChanged
+from .evaluation import Fault as Fault
+from .evaluation import Origin as Origin
+from .evaluation import Status as Status

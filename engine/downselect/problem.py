@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, InitVar, dataclass, field
+from dataclasses import KW_ONLY, InitVar, dataclass, field, fields
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from downselect.base import plain
 from downselect.base.errors import InputError
+from downselect.graphs.leaks import leaking
 from downselect.graphs.pool import Pool
 
 if TYPE_CHECKING:
@@ -31,7 +32,10 @@ class Problem:
         known: Metrics that cost nothing: names of graph-level attributes, or a mapping from a
             name to a function of the graph. They are never learned.
         features: Graph-level attributes that the model may see too; or a mapping from "node",
-            "edge" or "graph" to the only attributes of that kind that it may see.
+            "edge" or "graph" to the only attributes of that kind that it may see. Unless they
+            are named here, attributes that give away a metric which the graphs carry are hidden.
+        version: A name for this state of the evaluator, such as "mesh 2". While it stays the
+            same, edits are not checked. When it changes, the old results no longer count.
         name, options: Stored with a study, which refuses to resume if they change.
         draw: Takes a graph and what `evaluate` returned; gives a matplotlib figure.
         export: Takes the same; gives text by file suffix, such as {".cir": netlist}.
@@ -46,6 +50,7 @@ class Problem:
     limits: Any = None
     known: Any = ()
     features: Any = ()
+    version: str | None = None
     name: str = "problem"
     options: Mapping[str, Any] = field(default_factory=dict)
     draw: "Callable[[nx.Graph, Mapping[str, Any]], Figure] | None" = None
@@ -65,7 +70,9 @@ class Problem:
         if not isinstance(self.known, Mapping):
             self.known = dict.fromkeys(_names(self.known))
         self.pool = self.admit(graphs)
-        self.features = _features(self.features, self.pool)
+        self.version = None if self.version is None else plain.printable(str(self.version))
+        self._declared_features = _features(self.features, self.pool)
+        self.features = _without_leaks(self._declared_features, self.pool, self.learned)
         if leaked := set(self.features["graph"]) & set(self.learned):
             raise InputError(
                 f"{min(leaked)!r} is both a feature and a metric to pay for. "
@@ -86,8 +93,9 @@ class Problem:
 
     def but(self, **changes: Any) -> "Problem":
         """A copy with some arguments changed, such as `circuit().but(limits=...)`."""
-        kept = {k: v for k, v in vars(self).items() if k not in ("pool", "reference")}
-        problem = Problem(**{"graphs": self.pool, **kept, **changes})
+        kept = {each.name: getattr(self, each.name) for each in fields(self) if each.init}
+        kept |= {"graphs": self.pool, "features": self._declared_features}
+        problem = Problem(**kept | changes)
         problem.reference = None if "evaluate" in changes else self.reference
         return problem
 
@@ -106,6 +114,10 @@ class Problem:
         named = self.evaluate if hasattr(self.evaluate, "__qualname__") else type(self.evaluate)
         return f"{named.__module__}.{getattr(named, '__qualname__', '')}"
 
+    def sign(self, metric: str) -> float:
+        """The factor that makes higher better."""
+        return -1.0 if self.goal.get(metric) == "min" else 1.0
+
     def admit(self, graphs: "Pool | Iterable[nx.Graph]", start: int = 0) -> Pool:
         """`graphs` as a pool in which every graph carries the known metrics."""
         pool = graphs if isinstance(graphs, Pool) else Pool(graphs, start)
@@ -118,9 +130,9 @@ class Problem:
 
     def settings(self) -> dict[str, Any]:
         """What a study stores of its problem, and holds it to on resuming."""
-        names = ("name", "options", "goal", "limits", "features")
-        settings = {name: getattr(self, name) for name in names} | {"known": sorted(self.known)}
-        return plain.loads(plain.dumps(settings))
+        settings = {name: getattr(self, name) for name in ("name", "options", "goal", "limits")}
+        settings |= {"features": self._declared_features, "known": sorted(self.known)}
+        return plain.loads(plain.dumps(settings, keys_as_text=True))
 
 
 def replay(graph: "nx.Graph") -> dict[str, Any]:
@@ -163,3 +175,14 @@ def _features(features: Any, pool: Pool) -> dict[str, list[str] | None]:
             if missing := set(_names(names)) - set(getattr(pool.layout, f"{kind}s")):
                 raise InputError(f"No {kind} of the pool has the feature {min(missing)!r}.")
     return chosen
+
+
+def _without_leaks(
+    features: Mapping[str, list[str] | None], pool: Pool, metrics: list[str]
+) -> dict[str, list[str] | None]:
+    """`features`, where None, for all attributes, leaves out those that give a metric away."""
+    safe = dict(features)
+    for kind in ("node", "edge"):
+        if features[kind] is None and (leaks := leaking(pool.layout, kind, metrics)):
+            safe[kind] = [name for name in getattr(pool.layout, f"{kind}s") if name not in leaks]
+    return safe

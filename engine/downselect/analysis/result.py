@@ -1,8 +1,7 @@
-"""A study's tables, in the user's own signs and units."""
+"""A study's results: its tables, and the way to its figures and files."""
 
-import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -11,13 +10,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from downselect.analysis import facts, tables
 from downselect.base import plain, ranking
-from downselect.base.errors import InputError
-from downselect.base.files import replacing
+from downselect.base.errors import InputError, StorageError
+from downselect.base.owned import write_files
+from downselect.evaluation import Origin, Ruling
 from downselect.formats import sheets
-from downselect.storage.store import Trial
-from downselect.study import snapshot
-from downselect.study.ledger import FINISHED
+from downselect.study.proposals import stored_outlook
+from downselect.study.standing import FINISHED, Trial
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -30,61 +30,101 @@ class Result:
     """A snapshot: it does not change when the study goes on.
 
     Attributes:
-        recall: The estimated share of the true top k that has been evaluated, or None.
+        recall: The estimated share of the true top k that has been evaluated. It is None if the
+            strategy gives none, or if graphs were added or results withdrawn since it was made.
         history: The same results as a strategy sees them, with its forecasts.
+        trials: Where each evaluated graph stands, by its row in the pool.
     """
 
     def __init__(self, study: "Study") -> None:
         self.study, self.problem = study, study.problem
-        with study.store.transaction(write=False):
-            self.pool = study.pool
-            self.history = study.history()
-            self.spent, self.pending = study.spent, study.pending
-            self._trials = sorted(study.trials(*FINISHED), key=lambda trial: trial.finished or 0)
-            self._outlook = snapshot.outlook_from(study.store.arrays("outlook"))
-            self._outlook_known = study.store.setting("outlook_known")
+        with study.ledger.reading() as standing:
+            self.pool, self.history = study.pool, study.history()
+            self.spent, self.pending, self.recall = study.spent, study.pending, study.recall
+            in_order = sorted(study.trials(*FINISHED), key=lambda trial: trial.finished)
+            self._attempts = tables.attempts_of(standing)
+            self._outlook = stored_outlook(study.store)
+            self._outlook_known = study.store.setting("outlook_known") or 0
+            self._version = study.store.setting("version")
             self._rounds = study.store.rounds()
-        self._by_row = {trial.row: trial for trial in self._trials}
-        self.recall = self._outlook.recall
+        self.trials = {trial.row: trial for trial in in_order}
+        self._outdated = self._outlook.recall is not None and self.recall is None
 
     @cached_property
     def evaluations(self) -> pd.DataFrame:
-        """Every evaluation, in the order in which the results came."""
-        return self._table(self._trials, "reason", "seconds", "round", "origin")
+        """The evaluation that counts for each graph, in the order in which the results came."""
+        trials = list(self.trials.values())
+        return tables.frame(*self._leading_columns(trials), tables.trial_columns(trials))
+
+    @cached_property
+    def attempts(self) -> pd.DataFrame:
+        """Every evaluation that the study has ever had, with controls and withdrawn results."""
+        return tables.attempt_table(self._attempts, self.pool.ids, self.problem.learned)
+
+    @cached_property
+    def controls(self) -> pd.DataFrame:
+        """The attempts that only served to settle whose fault a failure was, or to test an edit."""
+        served = [
+            attempt.evaluation.origin == Origin.CONTROL
+            or bool(attempt.verdict and attempt.verdict.ruling == Ruling.REPEATED)
+            for attempt in self._attempts
+        ]
+        return self.attempts[np.array(served, bool)].reset_index(drop=True)
 
     @cached_property
     def top(self) -> pd.DataFrame:
         """The best graphs within the limits, best first, with all that they stored but arrays."""
         history = self.history
-        table = self._table([self._by_row[row] for row in history.rows[history.top]])
+        trials = [self.trials[row] for row in history.rows[history.top]]
+        stored = pd.DataFrame([plain.loads(trial.outcome.extras) for trial in trials])
+        extras = {
+            str(name): column
+            for name, column in stored.items()
+            if not any(isinstance(value, np.ndarray) for value in column)
+        }
+        table = tables.frame(*self._leading_columns(trials), extras)
         if len(history.goals) > 1:
             points = history.values[history.top, : len(history.goals)]
-            table.insert(2, _unused("layer", table), ranking.layers(points, len(points)))
-        extras = pd.DataFrame([plain.loads(history.extras[i]) for i in history.top])
-        for name, column in extras.items():
-            if not any(isinstance(value, np.ndarray) for value in column):
-                table[_unused(str(name), table)] = column
+            table.insert(2, tables.unused("layer", table), ranking.layers(points, len(points)))
         return table
+
+    @cached_property
+    def near_misses(self) -> pd.DataFrame:
+        """The graphs that break a limit, the nearest first, with the limits that each `breaks`."""
+        history = self.history
+        outside = np.flatnonzero(history.ok & ~history.feasible)
+        nearest = outside[np.argsort(-history.target[outside], kind="stable")][: history.top_k]
+        broken = []
+        for position in nearest:
+            names = [
+                name
+                for name, (low, high) in history.limits.items()
+                if not low <= history.metric(name)[position] <= high
+            ]
+            broken.append(facts.limits_text({name: self.problem.limits[name] for name in names}))
+        trials = [self.trials[row] for row in history.rows[nearest]]
+        return tables.frame(*self._leading_columns(trials), {"breaks": tables.texts(broken)})
 
     @cached_property
     def shortlist(self) -> pd.DataFrame:
         """The unevaluated graphs, likeliest members of the top k first.
 
-        `probability` is NaN where the strategy gives none.
+        `probability` is NaN where the strategy gives none, or where it is out of date.
         """
-        rows, probability = self._outlook.rows, self._outlook.probability
-        probability = np.full(len(rows), np.nan) if probability is None else probability
-        unevaluated = np.union1d(self.history.free, self.history.pending)
-        unranked = np.setdiff1d(unevaluated, rows)
-        kept = np.isin(rows, unevaluated)
-        rows = np.concatenate([rows[kept], unranked])
-        return pd.DataFrame(
-            {
-                "id": self.pool.ids[rows],
-                "status": np.where(np.isin(rows, self.pool.find(self.pending)), "pending", "free"),
-                "probability": np.append(probability[kept], np.full(len(unranked), np.nan)),
-                **{name: self.pool.values(name)[rows] for name in self.problem.known},
-            }
+        unevaluated, ranked = np.sort(self.history.unevaluated), self._outlook.rows
+        kept = np.isin(ranked, unevaluated)
+        rows = np.concatenate([ranked[kept], np.setdiff1d(unevaluated, ranked)])
+        probability = np.full(len(rows), np.nan)
+        if self._outlook.probability is not None and not self._outdated:
+            probability[: kept.sum()] = self._outlook.probability[kept]
+        status = np.select(
+            [np.isin(rows, self.pool.find(self.pending)), np.isin(rows, self.history.undecided)],
+            ["pending", "error"],
+            "free",
+        )
+        return tables.frame(
+            {"id": self.pool.ids[rows], "status": status, "probability": probability},
+            {name: self.pool.values(name)[rows] for name in self.problem.known},
         )
 
     @cached_property
@@ -100,77 +140,67 @@ class Result:
     @cached_property
     def failures(self) -> pd.DataFrame:
         """Failures by reason, the commonest first. Reasons that differ in numbers are merged."""
-        groups: dict[tuple[str, str], list[Trial]] = {}
-        for trial in self._trials:
-            if trial.status != "ok":
-                groups.setdefault((trial.status, re.sub(r"[\d.]+", "", trial.reason)), []).append(
-                    trial
-                )
-        rows = [(len(g), g[0].status, g[0].reason, g[0].id) for g in groups.values()]
-        rows.sort(key=lambda row: -row[0])
-        return pd.DataFrame(rows, columns=["count", "status", "reason", "example"])
+        return tables.failure_table(list(self.trials.values()))
 
     def outcome(self, id: Any) -> dict[str, Any]:
         """Everything that evaluating a graph returned: metrics, arrays and text."""
-        trial = self._by_row.get(self.pool.rows([id])[0])
+        trial = self.trials.get(self.pool.rows([id])[0])
         if trial is None:
             raise InputError(f"Graph {id!r} has not been evaluated.")
-        return {**trial.metrics, **plain.loads(trial.stored)}
+        return {**trial.outcome.metrics, **plain.loads(trial.outcome.extras)}
 
     def graph(self, id: Any) -> "nx.Graph":
-        return self.pool[id]
+        if id not in self.pool:
+            raise KeyError(f"The pool has no graph with the id {id!r}.")
+        return self.study.candidates.graph(str(id), as_text=True)
 
     def field(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """The forecasts of an array that were made before evaluation, and the arrays that came."""
-        history = self.history
-        pairs = zip(
-            (said.get(name) for said in history.forecasts), history.stored(name), strict=True
-        )
-        both = [pair for pair in pairs if pair[0] is not None and pair[1] is not None]
-        return np.array([pair[0] for pair in both], float), np.array(
-            [pair[1] for pair in both], float
-        )
+        predicted, actual = [], []
+        for forecasts, stored in zip(self.history.forecasts, self.history.stored(name), strict=True):
+            if forecasts.get(name) is not None and stored is not None:
+                predicted.append(forecasts[name])
+                actual.append(stored)
+        return np.array(predicted, float), np.array(actual, float)
 
     @property
     def predicted_fields(self) -> list[str]:
-        names = {
-            n for said in self.history.forecasts for n, value in said.items() if np.ndim(value)
-        }
+        """The names for which `field` has something to give."""
+        forecasts = self.history.forecasts
+        names = {name for each in forecasts for name, value in each.items() if np.ndim(value)}
         return sorted(name for name in names if len(self.field(name)[0]))
 
     def headline(self) -> str:
         """The best value so far and the recall estimate, in a line."""
-        parts = [f"recall {self.recall}"] if self.recall else []
-        if len(top := self.history.top):
-            name = self.history.goals[0]
-            best = snapshot.sign(self.problem, name) * self.history.values[top[0], 0]
-            parts.insert(0, f"best {name} {best:.5g}")
-        return ", ".join(parts)
+        history = self.history
+        if not len(history.top):
+            return "nothing within the limits" if history.ok.any() else ""
+        name = history.goals[0]
+        best = f"best {name} {self.problem.sign(name) * history.values[history.top[0], 0]:.5g}"
+        return f"{best}, recall {self.recall}" if self.recall else best
 
     def facts(self) -> dict[str, str]:
         """How the study stands, for people."""
-        problem, counts = self.problem, Counter(trial.status for trial in self._trials)
-        counts.update(pending=len(self.pending), imported=len(self._trials) - self.spent)
-        device = [notes["device"] for notes in self._rounds if "device" in notes]
-        age = len(self.history) - (self._outlook_known or 0)
-        facts = {
-            "Goal": ", ".join(f"{way}imise {name}" for name, way in problem.goal.items())
-            + f"; top {self.history.top_k:,}",
-            "Limits": ", ".join(
-                f"{name} {relation} {bound:g}"
-                for name, bounds in problem.limits.items()
-                for relation, bound in zip((">=", "<="), bounds, strict=True)
-                if np.isfinite(bound)
-            ),
-            "Evaluated": f"{len(self._trials):,} of {len(self.pool):,} graphs "
-            f"({len(self._trials) / len(self.pool):.1%})",
-            "Results": ", ".join(f"{count:,} {name}" for name, count in counts.items() if count),
-            "Recall": f"{self.recall}{f', before the last {age:,} results' * (age > 0)}"
-            * bool(self.recall),
+        problem, trials = self.problem, self.trials.values()
+        goals = ", ".join(f"{way}imise {name}" for name, way in problem.goal.items())
+        counts = Counter(str(trial.status) for trial in trials)
+        counts["pending"] = len(self.pending)
+        counts["imported"] = sum(trial.origin == Origin.IMPORTED for trial in trials)
+        devices = [notes["device"] for notes in self._rounds if "device" in notes]
+        share = len(trials) / len(self.pool)
+        lines = {
+            "Goal": f"{goals}; top {self.history.top_k:,}",
+            "Limits": facts.limits_text(problem.limits),
+            "Version": self._version,
+            "Evaluated": f"{len(trials):,} of {len(self.pool):,} graphs ({share:.1%})",
+            "Results": facts.counts_text(counts),
+            "Not charged": facts.uncharged_text(self._attempts),
+            "Best": self._shortfall(),
+            "Recall": self._recall_text(),
             "Strategy": "{strategy}, seed {seed}".format(**self.study.settings),
-            "Device": device[-1] if device else "",
+            "Device": devices[-1] if devices else "",
         }
-        return {name: fact for name, fact in facts.items() if fact}
+        return {name: line for name, line in lines.items() if line}
 
     def figures(self) -> "dict[str, Figure]":
         """The report's plots: "progress", "recall", "front", "quality" and "pmse <field>"."""
@@ -186,19 +216,17 @@ class Result:
         return draw(self.graph(id), self.outcome(id)) if draw else draw_graph(self.graph(id))
 
     def save_tables(self, folder: str | PathLike[str] | None = None) -> Path:
-        """Write evaluations.csv and top.csv, by default in the study's folder."""
-        if not (folder := folder or self.study.path):
-            raise InputError("This study has no folder; name one to save to.")
-        for name in ("evaluations", "top"):
-            sheets.write_frame(Path(folder, f"{name}.csv"), getattr(self, name))
-        return Path(folder)
+        """Write evaluations.csv, top.csv and attempts.csv, by default in the study's folder."""
+        names = ("evaluations", "top", "attempts")
+        files = {f"{name}.csv": sheets.frame_bytes(getattr(self, name)) for name in names}
+        return self.write_files(folder, "tables", files)
 
     def save(self, folder: str | PathLike[str] | None = None) -> None:
-        """Write the two tables and report.html."""
+        """Write the tables and report.html."""
         from downselect.report.page import page
 
-        with replacing(self.save_tables(folder) / "report.html") as scratch:
-            scratch.write_text(page(self), encoding="utf-8", errors="replace")
+        self.save_tables(folder)
+        self.write_files(folder, "report", {"report.html": plain.printable(page(self)).encode()})
 
     def export(self, folder: str | PathLike[str], count: int | None = None) -> list[Path]:
         """Write the best designs as top.jsonl, and as the files that the problem exports."""
@@ -206,8 +234,22 @@ class Result:
 
         return export(self, Path(folder), count)
 
+    def write_files(
+        self, folder: str | PathLike[str] | None, group: str, files: Mapping[str, bytes]
+    ) -> Path:
+        """Write a group of files without destroying anything of the user's, and say where."""
+        home = self.study.path
+        if folder is None and home is None:
+            raise InputError("This study has no folder; name one to save to.")
+        target = Path(folder or home or "").expanduser()
+        at_home = home is not None and target.resolve().is_relative_to(home.resolve())
+        if at_home and not self.study.folder.is_in_place():
+            raise StorageError(f"The study in {home} has been moved or deleted.")
+        write_files(target, group, files, set_aside=at_home)
+        return target
+
     def __repr__(self) -> str:
-        evaluated = f"{len(self._trials):,} of {len(self.pool):,} graphs evaluated"
+        evaluated = f"{len(self.trials):,} of {len(self.pool):,} graphs evaluated"
         return f"<Result: {', '.join(filter(None, [evaluated, self.headline()]))}>"
 
     def _repr_html_(self) -> str:
@@ -215,24 +257,26 @@ class Result:
 
         return str(summary(self))
 
-    def _table(self, trials: Sequence[Trial], *fields: str) -> pd.DataFrame:
-        columns: dict[str, Any] = {
-            name: pd.Series([getattr(trial, name) for trial in trials], dtype=str)
-            for name in ("id", "status")
-        }
-        rows = [trial.row for trial in trials]
-        for name in self.history.names:
-            values = [trial.metrics.get(name, np.nan) for trial in trials]
-            known = name in self.problem.known
-            column = self.pool.values(name)[rows] if known else np.array(values, float)
-            columns[_unused(name, columns)] = column
-        for name in fields:
-            values = [getattr(trial, name) for trial in trials]
-            dtype = {"seconds": float, "round": "Int64"}.get(name, str)
-            columns[_unused(name, columns)] = pd.Series(values, dtype=dtype)
-        return pd.DataFrame(columns)
+    def _shortfall(self) -> str:
+        history = self.history
+        if not history.limits or len(history.top):
+            return ""
+        if history.ok.any():
+            return f"none yet: all {history.ok.sum():,} results break a limit"
+        return "" if len(history) or len(history.unevaluated) else "no graph meets the limits"
 
+    def _recall_text(self) -> str:
+        if self._outdated:
+            return "out of date; the next round or `downselect report` estimates it again"
+        if self.recall is None or self._shortfall():
+            return ""
+        age = len(self.history) - self._outlook_known
+        return f"{self.recall}, before the last {age:,} results" if age > 0 else str(self.recall)
 
-def _unused(name: str, columns: Any) -> str:
-    """A column never takes the place of an earlier one: its name gets an underscore instead."""
-    return _unused(f"{name}_", columns) if name in columns else name
+    def _leading_columns(self, trials: Sequence[Trial]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The ids and statuses of these trials, and their metrics."""
+        metrics = tables.metric_columns([trial.outcome for trial in trials], self.history.names)
+        for name in self.problem.known:
+            metrics[name] = self.pool.values(name)[[trial.row for trial in trials]]
+        ids, statuses = [trial.id for trial in trials], [trial.status for trial in trials]
+        return {"id": tables.texts(ids), "status": tables.texts(statuses)}, metrics

@@ -31,3 +31,11 @@ class Stopped(DownselectError, RuntimeError):
 
     result: Any = None
     details: str = ""
+
+
+class EvaluatorChanged(Stopped, InputError):
+    """The evaluator is not the one that gave the study's results. The message has the ways on."""
+
+
+class Terminated(SystemExit):
+    """SIGTERM came during a run. Uncaught, it ends the process as that signal would have."""

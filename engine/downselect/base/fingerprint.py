@@ -2,7 +2,8 @@
 
 Comments, docstrings, line numbers and the code around a function do not count. Its instructions
 do, and so does all that it refers to: helper functions, classes, constants, closures and bound
-arguments. Installed libraries count by name alone. Files that the code reads do not count.
+arguments, and any Python or shell script that it names. Installed libraries count by name alone.
+Other files that the code reads do not count.
 """
 
 import ast
@@ -12,6 +13,7 @@ import functools
 import hashlib
 import importlib.util
 import inspect
+import os
 import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
@@ -26,6 +28,7 @@ import numpy as np
 MAX_OBJECTS = 50_000
 # Larger files are data or programs, whose bytes count. Parsing them would only take time.
 MAX_SCRIPT_BYTES = 2**22
+_SCRIPTS = (".py", ".sh")
 
 
 def fingerprint(item: Any) -> str:
@@ -39,6 +42,8 @@ def fingerprint(item: Any) -> str:
         item = waiting.pop()
         if item is None or isinstance(item, str | bytes | Number | enum.Enum | PurePath | range):
             digest.update(ascii(item).encode())
+            if isinstance(item, str | Path) and _names_a_script(str(item)):
+                digest.update(file_fingerprint(Path(item)).encode())
         elif isinstance(item, tuple):
             waiting += [*item, len(item), type(item) if hasattr(item, "_fields") else None]
         elif id(item) not in seen:
@@ -49,12 +54,16 @@ def fingerprint(item: Any) -> str:
 
 def file_fingerprint(path: Path) -> str:
     """A digest of a file. In Python and shell scripts, comments do not count."""
-    if path.suffix in (".py", ".sh") and path.stat().st_size < MAX_SCRIPT_BYTES:
+    if path.suffix in _SCRIPTS and path.stat().st_size < MAX_SCRIPT_BYTES:
         text = path.read_bytes()
         code = _python_code(text) if path.suffix == ".py" else _shell_code(text)
         return hashlib.blake2b(code).hexdigest()
     with path.open("rb") as file:
         return hashlib.file_digest(file, "blake2b").hexdigest()
+
+
+def _names_a_script(text: str) -> bool:
+    return text.endswith(_SCRIPTS) and os.path.isfile(text)
 
 
 def _parts(item: Any) -> list[Any]:
@@ -125,6 +134,7 @@ def _references(function: FunctionType) -> Iterator[Any]:
         for instruction in _instructions(function.__code__)
         if instruction.opcode in dis.hasname
     )
+    names.pop("__file__", None)  # it serves to find other files, and is no script that is run
     values = [function.__globals__[name] for name in names if name in function.__globals__]
     for cell in function.__closure__ or ():
         try:

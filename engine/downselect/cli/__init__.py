@@ -7,6 +7,7 @@ from importlib.metadata import entry_points, version
 from typing import Annotated
 
 import typer
+from platformdirs import user_cache_path
 
 from downselect.base.errors import DownselectError
 from downselect.cli import by_hand, running, viewing
@@ -38,12 +39,10 @@ def application() -> typer.Typer:
 
 
 def main() -> None:
-    from platformdirs import user_cache_path
-
     cache = os.environ.get("DOWNSELECT_CACHE") or user_cache_path("downselect")
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", os.path.join(cache, "jax"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
-    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     # A scheduler's polite kill ends a run as cleanly as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

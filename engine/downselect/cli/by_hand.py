@@ -1,17 +1,14 @@
 """The commands for a study that is driven by hand or by job arrays."""
 
 import sys
-from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+import downselect as ds
 from downselect.base.errors import InputError
 from downselect.cli import options as o
-
-if TYPE_CHECKING:
-    from downselect.study.study import Study
 
 app = typer.Typer(rich_help_panel="By hand")
 Ids = Annotated[list[str] | None, typer.Argument(help="Graph ids.", show_default=False)]
@@ -32,13 +29,22 @@ def init(
     seed: o.Seed = None,
     strategy: o.Strategy = None,
     prior: o.Prior = None,
+    version: o.Version = None,
+    on_change: o.OnChange = None,
 ) -> None:
     """Start a study to drive with ask and tell."""
-    from downselect.study.study import Study
-
     problem = o.problem_of(context.params, evaluated=False)
     out = o.folder_of(out, problem)
-    study = Study(problem, top_k=top_k, seed=seed, strategy=strategy, prior=prior or None, path=out)
+    study = ds.Study(
+        problem,
+        top_k=top_k,
+        seed=seed,
+        strategy=strategy,
+        prior=prior or None,
+        path=out,
+        on_change=on_change,
+    )
+    study.check_version()
     print(f"{out} holds a study of {len(study.pool):,} graphs. Next: downselect ask {out}")
 
 
@@ -54,32 +60,14 @@ def ask(
     pending: Annotated[bool, typer.Option("--pending", help="List those already out.")] = False,
 ) -> None:
     """Hand out the next graphs, as a CSV table to fill in and tell."""
-    from downselect.execution.command import make_job
-    from downselect.formats import sheets
+    from downselect.execution.handouts import hand_out, write_handout
 
-    study = _open(folder)
+    study = ds.Study.open(folder)
     if out and out.exists():
         raise InputError(f"{out} exists and may hold results. Name a new file.")
-    if id:
-        taken = {
-            trial.id: trial.status for trial in study.trials("pending", "ok", "failed", "error")
-        }
-        if name := next(filter(taken.get, id), None):
-            raise InputError(f"Graph {name!r} was handed out before; it is {taken[name]}.")
-        study.enqueue(id)
-    wanted = len(set(id)) if id and count is None else count
-    graphs = [study.pool[name] for name in study.pending] if pending else study.ask(wanted)
-    ids = [graph.graph["id"] for graph in graphs]
+    ids = study.pending if pending else hand_out(study, count, id or [])
     try:
-        columns, rows = ["id", *study.problem.learned], [[name] for name in ids]
-        rows = [row + [""] * (len(columns) - 1) for row in rows]
-        if jobs:
-            columns.append("job")
-            rows = [[*row, str(make_job(g, jobs))] for row, g in zip(rows, graphs, strict=True)]
-        if out:
-            sheets.write(out, columns, rows)
-        else:
-            sheets.dump(sys.stdout, columns, rows)
+        write_handout(study, ids, out, jobs)
     except OSError:
         study.release([] if pending else ids)
         raise
@@ -94,16 +82,24 @@ def tell(
     correct: Annotated[bool, typer.Option("--correct", help="Replace earlier values.")] = False,
 ) -> None:
     """Record results, all or none. Those never asked for are imported, and spend no budget."""
-    from downselect.execution.told import read_results
+    from downselect.execution.told import tell_files
 
-    study = _open(folder)
-    told = [pair for path in results for pair in read_results(path, study)]
-    if not told:
+    study = ds.Study.open(folder)
+    told = tell_files(study, results, correct)
+    if not (told.recorded or told.repeated or told.late):
         raise InputError(f"There is no result in {', '.join(map(str, results))} yet.")
-    counts = Counter(study.tell_all(told, correct=correct))
     study.result(refresh=False).save_tables()
-    summary = ", ".join(f"{count:,} {status}" for status, count in counts.items())
-    print(f"Recorded {summary}; {len(study.pending):,} pending.")
+    summary = ", ".join(f"{count:,} {status}" for status, count in told.recorded.items())
+    print(f"Recorded {summary or 'nothing new'}; {len(study.pending):,} pending.")
+    if told.repeated:
+        print(f"Passed over {told.repeated:,} that had been told before.")
+    if told.doubtful:
+        print(
+            f"That includes the result of graph {told.doubtful[0]!r}, which is out again. If it is "
+            "the new attempt's, tell it in a file of its own, or with --correct."
+        )
+    if told.late:
+        print(f"Kept {told.late:,} from attempts that were over; see attempts.csv.")
 
 
 @app.command()
@@ -113,26 +109,30 @@ def add(
     option: o.Settings = None,
 ) -> None:
     """Append graphs to a study's pool."""
-    from downselect.graphs.pool import Pool
-
-    study = _open(folder)
-    added = study.add(Pool.read(pool, **o.settings_of(option)))
+    study = ds.Study.open(folder)
+    added = study.add(ds.Pool.read(pool, **o.settings_of(option)))
     print(f"Added {len(added):,} graphs; the pool has {len(study.pool):,}.")
 
 
 @app.command()
 def release(folder: o.Folder, ids: Ids = None) -> None:
     """Give pending graphs back to the pool: those named, or all that were asked for."""
-    print(f"Gave back {len(_open(folder).release(ids or None)):,} graphs.")
+    print(f"Gave back {len(ds.Study.open(folder).release(ids or None)):,} graphs.")
 
 
 @app.command()
 def retry(folder: o.Folder, ids: Ids = None) -> None:
     """Have failed graphs handed out again: those named, or all."""
-    print(f"Queued {len(_open(folder).retry(ids or None)):,} graphs again.")
+    print(f"Queued {len(ds.Study.open(folder).retry(ids or None)):,} graphs again.")
 
 
-def _open(folder: Path) -> "Study":
-    from downselect.study.study import Study
-
-    return Study.open(folder)
+@app.command()
+def redo(
+    folder: o.Folder,
+    ids: Annotated[list[str], typer.Argument(help="Graph ids.", show_default=False)],
+    reason: Annotated[str, typer.Option(help="Why; it is kept with the old results.")] = "",
+) -> None:
+    """Withdraw these graphs' results, refund them, and have the graphs evaluated again."""
+    study = ds.Study.open(folder)
+    print(f"Queued {len(study.redo(ids, reason)):,} graphs again.")
+    study.result(refresh=False).save_tables()

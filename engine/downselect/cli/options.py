@@ -4,14 +4,13 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+import downselect as ds
 from downselect.base.errors import InputError
-
-if TYPE_CHECKING:
-    from downselect.problem import Problem
+from downselect.base.files import safe_name
 
 _PROBLEM, _SEARCH, _WORKERS = "Problem", "Search", "Evaluation"
 
@@ -45,12 +44,20 @@ UntilRecall = Annotated[float | None, _option(_SEARCH, "Stop at this estimated r
 Command = Annotated[str | None, _option(_WORKERS, "A program that evaluates a graph's file.")]
 Workers = Annotated[int | None, _option(_WORKERS, "Evaluations to run at once.")]
 Timeout = Annotated[float | None, _option(_WORKERS, "Seconds after which an evaluation fails.")]
+Patience = Annotated[float | None, _option(_WORKERS, "Seconds to wait for a machine that is down.")]
+Version = Annotated[
+    str | None, _option(_PROBLEM, "A name for this state of the evaluator.", "--version")
+]
+OnChange = Annotated[
+    str | None,
+    _option(_PROBLEM, "If the evaluator has changed: redo, forget or accept the old results."),
+]
 Scheduler = Annotated[str | None, _option(_WORKERS, "A Dask scheduler's address or file.")]
 RetryFailed = Annotated[
     bool, _option(_WORKERS, "First try the failed graphs again.", "--retry-failed")
 ]
 KeepGoing = Annotated[
-    bool, _option(_WORKERS, "Go on though all has failed so far.", "--keep-going")
+    bool, _option(_WORKERS, "Take unexplained failures for bad designs.", "--keep-going")
 ]
 
 
@@ -70,20 +77,17 @@ def settings_of(pairs: Names) -> dict[str, Any]:
 
 
 def is_code(source: str) -> bool:
-    from downselect.strategies.plugins import registered
+    from downselect.strategies import plugins
 
-    return source in registered("problems") or (":" in source and not Path(source).exists())
+    return source in plugins.registered("problems") or (":" in source and not Path(source).exists())
 
 
-def problem_of(given: dict[str, Any], evaluated: bool = True) -> "Problem":
+def problem_of(given: dict[str, Any], evaluated: bool = True) -> "ds.Problem":
     """The problem that a command's arguments describe.
 
     A pool file's values are replayed, unless there is a command or nothing is to be `evaluated`.
     """
-    from downselect.execution.command import Command
-    from downselect.graphs.pool import Pool
-    from downselect.problem import Problem
-    from downselect.strategies.plugins import load_problem, registered
+    from downselect.strategies import plugins
 
     source, settings = given["source"], settings_of(given["option"])
     goal = {name: way[:3] for way in ("minimize", "maximize") for name in given[way] or ()}
@@ -95,11 +99,12 @@ def problem_of(given: dict[str, Any], evaluated: bool = True) -> "Problem":
         "limits": _limits(given["limit"]),
         "known": given["known"],
         "features": given["feature"],
-        "evaluate": command and Command(command),
+        "version": given.get("version"),
+        "evaluate": command and ds.Command(command),
     }
     changes = {name: value for name, value in changes.items() if value}
     if is_code(source):
-        problem = load_problem(source, settings)
+        problem = plugins.load_problem(source, settings)
         if "known" in changes:
             changes["known"] = dict.fromkeys([*problem.known, *given["known"]])
         if command:  # these rest on what the problem's own evaluator returns
@@ -107,19 +112,17 @@ def problem_of(given: dict[str, Any], evaluated: bool = True) -> "Problem":
         return problem.but(**changes) if changes else problem
     if source.endswith(".py") or not Path(source).exists():
         raise InputError(
-            f"{source!r} is no pool file, and none of: {', '.join(registered('problems'))}. "
+            f"{source!r} is no pool file, and none of: {', '.join(plugins.registered('problems'))}. "
             "Name a problem of your own as file.py:name."
         )
     if not goal:
         raise InputError("The goal is missing: give --minimize METRIC or --maximize METRIC.")
-    make: Any = Problem.replay if evaluated and not command else Problem
+    make: Any = ds.Problem.replay if evaluated and not command else ds.Problem
     name = Path(source).absolute().name.split(".")[0]
-    return make(Pool.read(source, **settings), name=name, **changes)
+    return make(ds.Pool.read(source, **settings), name=name, **changes)
 
 
-def folder_of(out: Path | None, problem: "Problem", suffix: str = "") -> Path:
-    from downselect.base.files import safe_name
-
+def folder_of(out: Path | None, problem: "ds.Problem", suffix: str = "") -> Path:
     return out or Path("runs", safe_name(problem.name) + suffix)
 
 

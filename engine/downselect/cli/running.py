@@ -8,11 +8,13 @@ from typing import Annotated
 
 import typer
 
+import downselect as ds
 from downselect.base.errors import Stopped
 from downselect.cli import options as o
 from downselect.cli.viewing import show
 
 app = typer.Typer()
+_INTERRUPTED = 130  # as shells report Ctrl-C
 
 
 @app.command()
@@ -33,20 +35,21 @@ def run(
     strategy: o.Strategy = None,
     prior: o.Prior = None,
     until_recall: o.UntilRecall = None,
+    version: o.Version = None,
+    on_change: o.OnChange = None,
     command: o.Command = None,
     workers: o.Workers = None,
     timeout: o.Timeout = None,
+    patience: o.Patience = None,
     scheduler: o.Scheduler = None,
     retry_failed: o.RetryFailed = False,
     keep_going: o.KeepGoing = False,
 ) -> None:
     """Search for the best graphs. The same command resumes, and a larger budget continues."""
-    from downselect.workflows.searching import search
-
     problem = o.problem_of(context.params)
     out = o.folder_of(out, problem)
     with _resumable(out), o.dask_client(scheduler) as executor:
-        result = search(
+        result = ds.search(
             problem,
             budget=budget,
             top_k=top_k,
@@ -54,10 +57,12 @@ def run(
             strategy=strategy,
             prior=prior or None,
             path=out,
+            on_change=on_change,
             batch=batch,
             workers=workers,
             timeout=timeout,
             executor=executor,
+            patience=patience,
             until_recall=until_recall,
             retry_failed=retry_failed,
             keep_going=keep_going,
@@ -65,7 +70,8 @@ def run(
         if problem.export:
             result.export(out / "top")
     show(result)
-    print(f"\nIn {out}: report.html, top.csv, evaluations.csv{', top/' * bool(problem.export)}")
+    exported = ", top/" if problem.export else ""
+    print(f"\nIn {out}: report.html, top.csv, evaluations.csv{exported}")
 
 
 @app.command()
@@ -88,12 +94,10 @@ def compare(
     command: o.Command = None,
 ) -> None:
     """Run strategies side by side. Finished runs are kept, and no graph is paid for twice."""
-    from downselect.workflows import comparing
-
     problem = o.problem_of(context.params)
     out = o.folder_of(out, problem, "-compare")
     with _resumable(out):
-        comparison = comparing.compare(
+        comparison = ds.compare(
             problem,
             strategies,
             budget=budget,
@@ -115,15 +119,12 @@ def audit(
     command: o.Command = None,
     workers: o.Workers = None,
     timeout: o.Timeout = None,
+    patience: o.Patience = None,
     scheduler: o.Scheduler = None,
 ) -> None:
     """Bound recall exactly, from a random sample. Without --yes it only quotes the cost."""
-    from downselect.execution.command import Command
-    from downselect.study.study import Study
-    from downselect.workflows import auditing
-
-    study = Study.open(folder)
-    quote = auditing.audit(study, recall, confidence)
+    study = ds.Study.open(folder)
+    quote = ds.audit(study, recall, confidence)
     print(quote, flush=True)
     if quote.bound is not None:
         return
@@ -131,12 +132,12 @@ def audit(
         print("Nothing was spent. Add --yes to carry it out.")
         return
     if command:
-        study.problem.evaluate = Command(command)
+        study.problem.evaluate = ds.Command(command)
     else:
         study.load_code()
     with _resumable(folder), o.dask_client(scheduler) as executor:
-        how = {"workers": workers, "timeout": timeout, "executor": executor}
-        done = auditing.audit(study, recall, confidence, spend=True, **how)
+        how = {"workers": workers, "timeout": timeout, "executor": executor, "patience": patience}
+        done = ds.audit(study, recall, confidence, spend=True, **how)
     study.result(refresh=False).save_tables()
     by_hand = f"{done.left:,} graphs await results: use ask and tell, then run audit again."
     print(by_hand if done.bound is None else done)
@@ -147,9 +148,9 @@ def _resumable(folder: Path) -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
-        print(f"\nStopped. What was finished is in {folder}; run the same command to resume.",
-              file=sys.stderr)  # fmt: skip
-        raise typer.Exit(130) from None
+        message = f"Stopped. What was finished is in {folder}; run the same command to resume."
+        print(f"\n{message}", file=sys.stderr)
+        raise typer.Exit(_INTERRUPTED) from None
     except Stopped as stop:
         if stop.details and sys.stderr.isatty():
             print(stop.details, file=sys.stderr)

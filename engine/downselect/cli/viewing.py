@@ -3,24 +3,23 @@
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+import downselect as ds
+from downselect.base.errors import InputError
 from downselect.cli import options as o
 
-if TYPE_CHECKING:
-    from downselect.analysis.result import Result
-
 app = typer.Typer(rich_help_panel="Results")
+# What fits on a terminal. The tables in the study's folder have the rest.
+_ROWS_SHOWN, _METRICS_SHOWN = 5, 6
 
 
 @app.command()
 def status(folder: o.Folder) -> None:
     """Show how a study stands. It is safe while the study runs."""
-    from downselect.study.study import Study
-
-    show(Study.open(folder).result(refresh=False))
+    show(ds.Study.open(folder).result(refresh=False))
 
 
 @app.command()
@@ -39,29 +38,33 @@ def export(
     """Write the best designs with all that their evaluations returned; circuits as netlists too."""
     out = out or folder / "top"
     files = _with_code(folder, refresh=False).export(out, top)
-    print(f"Wrote {len(files):,} file{'s' * (len(files) > 1)} to {out}.")
+    print(f"Wrote {len(files):,} {'file' if len(files) == 1 else 'files'} to {out}.")
 
 
 @app.command()
 def inspect(source: o.Source, option: o.Settings = None) -> None:
     """Show how a pool file was understood, before anything is spent."""
     from downselect.graphs.describing import describe
-    from downselect.graphs.pool import Pool
     from downselect.strategies.plugins import load_problem
 
     settings = o.settings_of(option)
     pool = (
-        load_problem(source, settings).pool if o.is_code(source) else Pool.read(source, **settings)
+        load_problem(source, settings).pool if o.is_code(source) else ds.Pool.read(source, **settings)
     )
     _print(describe(pool))
 
 
-def show(result: "Result") -> None:
+def show(result: "ds.Result") -> None:
+    """Print how a study stands, its best graphs or else its nearest misses, and its failures."""
     _print(result.facts())
-    columns = [name for name in ("id", "layer", *result.history.names[:6]) if name in result.top]
-    for table in (result.top[list(dict.fromkeys(columns))], result.failures):
+    best = result.top if len(result.top) else result.near_misses
+    wanted = dict.fromkeys(["id", "layer", *result.history.names[:_METRICS_SHOWN], "breaks"])
+    titles = ("" if len(result.top) else "The nearest misses:\n"), ""
+    tables = best[[name for name in wanted if name in best]], result.failures
+    for title, table in zip(titles, tables, strict=True):
         if len(table):
-            print("\n" + table.head(5).to_string(index=False, float_format="{:.6g}".format))
+            text = table.head(_ROWS_SHOWN).to_string(index=False, float_format="{:.6g}".format)
+            print(f"\n{title}{text}")
 
 
 def _print(facts: Mapping[str, str]) -> None:
@@ -70,12 +73,9 @@ def _print(facts: Mapping[str, str]) -> None:
         print(f"{name:{width}}  {fact}")
 
 
-def _with_code(folder: Path, refresh: bool) -> "Result":
+def _with_code(folder: Path, refresh: bool) -> "ds.Result":
     """A study that has been moved away from its code still gives all that its folder holds."""
-    from downselect.base.errors import InputError
-    from downselect.study.study import Study
-
-    study = Study.open(folder)
+    study = ds.Study.open(folder)
     try:
         study.load_code()
         if refresh:

@@ -1,7 +1,5 @@
-"""Job folders, and an evaluator that runs an outside program in one."""
+"""An evaluator that runs an outside program in a job folder."""
 
-import itertools
-import json
 import os
 import shlex
 import shutil
@@ -12,19 +10,18 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from downselect.base.arrays import text_hash
-from downselect.base.errors import Failed, InputError, Retry
-from downselect.base.files import safe_name
+from downselect.base.errors import InputError
+from downselect.evaluation import Outcome, Symptom
+from downselect.execution import jobs
+from downselect.execution.program_output import last_lines, printed_result, written_result
+from downselect.study.judging import OutcomeError, exit_failure, failure
 
 if TYPE_CHECKING:
     import networkx as nx
 
-GRAPH, RESULT = "graph.json", "result.json"
 TRY_AGAIN = 75  # EX_TEMPFAIL of sysexits.h
-
-
-class CommandError(Exception):
-    """The program did not give a result."""
+_JOB_FILES = (jobs.GRAPH, jobs.LABEL, jobs.RESULT, jobs.OUTPUT, jobs.ERRORS)
+_SHELL_OPERATORS = {"|", ">", "<", ">>", "&&", ";"}
 
 
 class Command:
@@ -45,93 +42,68 @@ class Command:
             raise InputError(f"Cannot read the command {command!r}: {error}.") from error
         if not words:
             raise InputError("The command is empty.")
-        if operators := {"|", ">", "<", ">>", "&&", ";"} & set(words):
+        if operators := _SHELL_OPERATORS & set(words):
             raise InputError(f"No shell runs the command, so put its {min(operators)} in a script.")
-        # The program starts in the job's folder, so files named from here need their full paths.
-        self.words = [str(Path(w).absolute()) if w and os.path.isfile(w) else w for w in words]
+        program, *arguments = words
+        on_path = os.sep not in program and shutil.which(program)
+        self.words = [program if on_path else _located(program), *map(_located, arguments)]
         if not shutil.which(self.words[0]):
-            raise InputError(f"The command's program {words[0]!r} is not found, or not executable.")
+            raise InputError(f"The command's program {program!r} is not found, or not executable.")
         self.folder = None if folder is None else Path(folder).absolute()
 
-    def __call__(self, graph: "nx.Graph") -> Any:
+    @property
+    def files(self) -> list[Path]:
+        """The program, and the files that its arguments name."""
+        named = [shutil.which(self.words[0]) or "", *self.words[1:]]
+        return [Path(word) for word in named if os.path.isabs(word) and os.path.isfile(word)]
+
+    def __call__(
+        self, graph: "nx.Graph", required: Sequence[str] = (), label: jobs.Label | None = None
+    ) -> Any:
+        """The program's number or mapping. It raises if the program gave neither."""
         if self.folder is not None:
-            return self._run(graph, self.folder)
+            return self._run(graph, self.folder, required, label)
         with tempfile.TemporaryDirectory() as folder:
-            return self._run(graph, Path(folder))
+            return self._run(graph, Path(folder), required, label)
 
-    def _run(self, graph: "nx.Graph", root: Path) -> Any:
+    def _run(
+        self, graph: "nx.Graph", root: Path, required: Sequence[str], label: jobs.Label | None
+    ) -> Any:
         try:
-            job = make_job(graph, root)
-        except OSError as error:
-            raise Retry(f"cannot make a job folder in {root}: {error}") from error
-        words = [word.replace("{graph}", str(job / GRAPH)) for word in self.words]
-        words += [str(job / GRAPH)] * (words == self.words)
-        with (job / "stdout.log").open("wb") as out, (job / "stderr.log").open("wb") as errors:
-            pipes: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": errors}
-            status = subprocess.run(words, cwd=job, check=False, **pipes).returncode
+            job = jobs.make_job(graph, root, label)
+            status = self._start(job)
+        except OSError as error:  # the program has not even started, so the design is not to blame
+            reason = f"cannot start a job in {root}: {error}"
+            raise OutcomeError(failure(Symptom.RETRY, reason)) from error
         if status:
-            reason = f"exit status {status}: {_tail(job / 'stderr.log')[-1][:300]}".rstrip(": ")
-            raise Retry(reason) if status == TRY_AGAIN else CommandError(reason)
-        if (job / RESULT).exists():
-            return read_result(job)
-        lines = _tail(job / "stdout.log")
-        opening = max((i for i, line in enumerate(lines) if line.startswith("{")), default=-1)
-        return _result("\n".join(lines[opening:]) if lines[-1] == "}" else lines[-1], "the output")
+            outcome = exit_failure(status, last_lines(job / jobs.ERRORS)[-1][:300])
+            if status == TRY_AGAIN:
+                outcome = outcome._replace(symptom=Symptom.RETRY)
+            raise OutcomeError(outcome)
+        if (job / jobs.RESULT).exists():
+            result = written_result(job / jobs.RESULT, required)
+        else:
+            result = printed_result(job / jobs.OUTPUT, required)
+        if isinstance(result, Outcome):
+            raise OutcomeError(result)
+        return result
+
+    def _start(self, job: Path) -> int:
+        graph_file = str(job / jobs.GRAPH)
+        words = [word.replace("{graph}", graph_file) for word in self.words]
+        if words == self.words:
+            words.append(graph_file)
+        with (job / jobs.OUTPUT).open("wb") as output, (job / jobs.ERRORS).open("wb") as errors:
+            return subprocess.call(
+                words, cwd=job, stdin=subprocess.DEVNULL, stdout=output, stderr=errors
+            )
 
 
-def make_job(graph: "nx.Graph", root: Path) -> Path:
-    """A new folder that holds the graph."""
-    from downselect.formats.jsonl import line
+def _located(word: str) -> str:
+    """The full path of a file that a word names from here, since the program starts elsewhere.
 
-    id = graph.graph["id"]
-    stem = f"job-{safe_name(id)}-{text_hash(id) % 2**24:06x}"
-    root.mkdir(parents=True, exist_ok=True)
-    for attempt in itertools.count(1):
-        try:
-            (job := root / f"{stem}-{attempt}").mkdir()
-            break
-        except FileExistsError:
-            continue
-    (job / GRAPH).write_text(line(graph), encoding="utf-8")
-    return job
-
-
-def read_result(job: Path) -> Any:
-    return _result((job / RESULT).read_text(encoding="utf-8-sig", errors="replace"), RESULT)
-
-
-def read_jobs(root: Path) -> list[tuple[str, Any]]:
-    """The id and result of each graph whose latest job folder under `root` has a result.json."""
-    latest: dict[str, list[Any]] = {}
-    for path in sorted(root.rglob(GRAPH), key=lambda path: (path.stat().st_mtime, path)):
-        try:
-            id, job = json.loads(path.read_text(encoding="utf-8"))["id"], path.parent
-            result = [read_result(job)] if (job / RESULT).exists() else []
-        except (CommandError, OSError, ValueError, KeyError) as error:
-            raise InputError(f"{path.parent}: {error}.") from error
-        # A job that asked for another try is over once that try has been handed out.
-        latest[id] = result or [r for r in latest.get(id, []) if not isinstance(r, Retry)]
-    return [(id, result) for id, results in latest.items() for result in results]
-
-
-def _result(text: str, source: str) -> Any:
-    """A number, null or an object. {"failed": reason} and {"retry": reason} are those errors."""
-    try:
-        return float(text)
-    except ValueError:
-        pass
-    try:
-        result = json.loads(text)
-    except ValueError:
-        raise CommandError(f"{source} is no number or JSON: {text.strip()!r:.100}") from None
-    for name, error in (("failed", Failed), ("retry", Retry)):
-        if isinstance(result, dict) and result.get(name):
-            return error(str(result[name]))
-    return result
-
-
-def _tail(log: Path) -> list[str]:
-    """The last lines of a log that may be huge."""
-    with log.open("rb") as file:
-        file.seek(max(log.stat().st_size - 2**24, 0))
-        return file.read().decode(errors="replace").strip().splitlines() or [""]
+    A job's own files mean those in its folder, even if a trial by hand has left their like here.
+    """
+    if os.path.isfile(word) and os.path.normpath(word) not in _JOB_FILES:
+        return os.path.abspath(word)
+    return word

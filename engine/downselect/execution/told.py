@@ -1,55 +1,167 @@
-"""Results that come back as a CSV file or as job folders."""
+"""Results that come back in files: each must land on its own graph and attempt, and only once.
 
-from collections.abc import Iterator
+People tell the same file or folder again and again as it fills up. So what it says of an attempt
+that is over must not be taken for the answer to a later one.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from enum import Enum, auto
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from downselect.base.errors import Failed, InputError, Retry
-from downselect.execution.command import read_jobs
-from downselect.formats.sheets import Sheet
-from downselect.graphs.pool import Pool
-from downselect.problem import Problem
+from downselect.base.errors import InputError
+from downselect.evaluation import Evaluation, Outcome, Stage, Status, Symptom
+from downselect.execution import jobs
+from downselect.execution.program_output import written_result
+from downselect.execution.result_tables import read_table
+from downselect.study.judging import interpret, same_result
+from downselect.study.ledger import NO_ATTEMPT, Ledger
+from downselect.study.standing import KNOWN
 from downselect.study.study import Study
 
-_FAILED, _RETRY = {"failed", "fail"}, {"retry", "error"}
-_BOOKKEEPING = ("id", "status", "reason", "seconds", "round", "origin", "job")
+
+@dataclass
+class Summary:
+    """What became of the results that were told.
+
+    Attributes:
+        recorded: Those that were taken, by the status that their graphs then had.
+        repeated: Those that had been told before, for an attempt that is over.
+        doubtful: The ids among them that are out again, and whose result named no attempt.
+        late: Those that came for an attempt that is over, and were kept as spares.
+    """
+
+    recorded: Counter[Status] = field(default_factory=Counter)
+    repeated: int = 0
+    doubtful: list[str] = field(default_factory=list)
+    late: int = 0
 
 
-def read_results(path: Path, study: Study) -> list[tuple[str, Any]]:
-    """Ids with their results, for `Study.tell_all`. Rows and jobs not done yet are left out."""
-    problem, pool = study.problem, study.pool
+class _Fate(Enum):
+    TELL = auto()
+    PASS_OVER = auto()
+    KEEP_AS_SPARE = auto()
+
+
+class Told(NamedTuple):
+    """One result from a file.
+
+    Attributes:
+        attempt: Which attempt it answers, if a job's label says so.
+        file: The table or the result.json that it is from.
+    """
+
+    row: int
+    outcome: Outcome
+    attempt: int | None
+    file: Path
+
+
+def tell_files(study: Study, paths: Iterable[Path], correct: bool) -> Summary:
+    """Record the results in CSV files and in folders of jobs, all or none."""
+    told = [each for path in paths for each in _read(path, study)]
+    summary, fresh, answered = Summary(), [], set[int]()
+    with study.store.transaction():
+        ledger, ids = study.ledger, study.pool.ids
+        first_handed_out = _first_handed_out(ledger, told)
+        for each in told:
+            id, fate = str(ids[each.row]), _Fate.TELL
+            if each.attempt is not None:
+                fate = _fate_of_job(ledger, each, each.attempt, answered)
+            elif not correct and _is_stale(ledger, each, first_handed_out[each.file]):
+                fate = _Fate.PASS_OVER
+                summary.doubtful.append(id)
+            if fate == _Fate.TELL:
+                fresh.append((id, each.outcome))
+                answered.add(each.row)
+            elif fate == _Fate.PASS_OVER:
+                summary.repeated += 1
+            else:
+                ledger.keep_spare(each.row, each.attempt or NO_ATTEMPT, each.outcome)
+                summary.late += 1
+        summary.recorded.update(study.tell_all(fresh, correct=correct))
+        still_pending = set(study.pending)
+    summary.doubtful = [id for id in summary.doubtful if id in still_pending]
+    return summary
+
+
+def _read(path: Path, study: Study) -> Iterator[Told]:
     if path.is_dir():
-        # Job folders are read again and again, but a request for another try counts once.
-        out = set(study.pending)
-        return [(i, r) for i, r in read_jobs(path) if i in out or not isinstance(r, Retry)]
-    sheet = Sheet(path, {name: [name] for name in ("id", *problem.learned)}, keys=["id"])
-    return list(_results(sheet, problem, pool))
+        yield from _read_jobs(path, study)
+        return
+    for row, result in read_table(path, study):
+        yield Told(row, interpret(result, study.problem.learned), None, path)
 
 
-def _results(sheet: Sheet, problem: Problem, pool: Pool) -> Iterator[tuple[str, Any]]:
-    for place, row in sheet.rows:
-        id = row["id"]
-        if id not in pool:
-            padded = next((i for w in range(30) if (i := id.zfill(w)) in pool), None)
-            hint = f" Did a spreadsheet drop the zeros of {padded!r}?" if padded else ""
-            raise InputError(f"{place}: the pool has no graph with the id {id!r}.{hint}")
-        notes = {name.lower(): cell for name, cell in row.items() if name not in problem.learned}
-        status = notes.get("status", "").lower()
-        if status not in {"", "ok", "pending", *_FAILED, *_RETRY}:
-            raise InputError(f"{place}: the status must be ok, failed or retry, not {status!r}.")
-        said = {status, *(row[name].lower() for name in problem.learned)}
-        if said & (_FAILED | _RETRY):
-            kind = Failed if said & _FAILED else Retry
-            yield id, kind(notes.get("reason") or f"told as {kind.__name__.lower()}")
-        elif status == "ok" or any(row[name] for name in problem.learned):
-            yield id, dict(_values(sheet, place, row, problem))
+def _read_jobs(root: Path, study: Study) -> list[Told]:
+    """The finished jobs under `root`, the latest attempts first."""
+    found, required = [], study.problem.learned
+    for file in sorted(root.rglob(jobs.RESULT)):
+        job = file.parent
+        if not file.stat().st_size or not any((job / n).exists() for n in (jobs.LABEL, jobs.GRAPH)):
+            continue  # still being written, or not a job
+        id, label = jobs.identify(job)
+        if label and label.study != study.settings["id"]:
+            raise InputError(f"{job} is a job of another study. Tell only this study's jobs.")
+        outcome = interpret(written_result(file, required), required)
+        row = int(study.pool.rows([id])[0])
+        if label and (label.attempt == NO_ATTEMPT or study.ledger.was_run(row, label.attempt)):
+            continue  # a run's own job, which it has stored itself
+        if outcome.symptom in (Symptom.AMBIGUOUS, Symptom.MISSING_METRIC):
+            raise InputError(f"{job}: {outcome.reason}.")
+        found.append(Told(row, outcome, label.attempt if label else None, file))
+    return sorted(found, key=lambda each: -(each.attempt or 0))
 
 
-def _values(sheet: Sheet, place: str, row: dict[str, str], problem: Problem) -> Iterator[Any]:
-    for name, cell in row.items():
-        needed = name in problem.learned
-        if needed or (cell and name.lower() not in _BOOKKEEPING):
-            number = sheet.number(place, cell)
-            if number is None and needed:
-                raise InputError(f"{place}: {name} is {cell!r}. Give a number, or the word failed.")
-            yield name, cell if number is None else number
+def _fate_of_job(ledger: Ledger, told: Told, attempt: int, answered: set[int]) -> _Fate:
+    """`answered` has the graphs that a later attempt is about to answer."""
+    requests, trial = ledger.requests_of(told.row), ledger.trial(told.row)
+    if trial is None or attempt > len(requests):
+        raise InputError(f"{told.file.parent} is a job that this copy of the study never gave out.")
+    if any(each.attempt == attempt for each in _like(ledger, told)):
+        return _Fate.PASS_OVER
+    if attempt == len(requests) and requests[-1].stage != Stage.VOID:
+        return _Fate.TELL
+    # An earlier attempt. Its value is welcome if none has come since, unless it was called off.
+    # A job that was run again in its old folder has replaced what that attempt first gave.
+    run_again = any(each.attempt == attempt for each in ledger.evaluations_of(told.row))
+    called_off = requests[attempt - 1].stage == Stage.VOID and not run_again
+    still_wanted = trial.status not in KNOWN and told.row not in answered
+    if told.outcome.status == Status.OK and still_wanted and not called_off:
+        return _Fate.TELL
+    if trial.status in KNOWN and same_result(trial.outcome, told.outcome):
+        return _Fate.PASS_OVER
+    return _Fate.KEEP_AS_SPARE
+
+
+def _is_stale(ledger: Ledger, told: Told, first_handed_out: float) -> bool:
+    """Whether a result that names no attempt only repeats what an earlier attempt gave.
+
+    It does if its file was saved before the present attempt began, or also holds graphs that were
+    handed out before then: that is an old table which has been filled in further.
+    """
+    trial = ledger.trial(told.row)
+    earlier = [each for each in _like(ledger, told) if trial and each.number != trial.number]
+    if trial is None or not earlier:
+        return False
+    if trial.evaluation:
+        return not same_result(trial.outcome, told.outcome) or trial.status == Status.ERROR
+    return min(told.file.stat().st_mtime, first_handed_out) < trial.request.time
+
+
+def _like(ledger: Ledger, told: Told) -> list[Evaluation]:
+    """The graph's evaluations that gave the same result, withdrawn ones included."""
+    evaluations = ledger.evaluations_of(told.row)
+    return [each for each in evaluations if same_result(each.outcome, told.outcome)]
+
+
+def _first_handed_out(ledger: Ledger, told: list[Told]) -> dict[Path, float]:
+    """For each file, the earliest time at which the present attempt of one of its graphs began."""
+    first = {each.file: float("inf") for each in told}
+    for each in told:
+        requests = ledger.requests_of(each.row)
+        if requests:
+            first[each.file] = min(first[each.file], requests[-1].time)
+    return first

@@ -30,5 +30,6 @@ def _record(file: Path) -> layout.Record:
         defaults = graph.graph.pop(f"{kind}_default", {})
         for *_, data in items:
             data.update(defaults | data)
-            data.pop("id", None)
+    for *_, data in graph.edges(data=True):
+        data.pop("id", None)  # the element's own id, which networkx adds
     return record_of(graph, str(file), file.stem)

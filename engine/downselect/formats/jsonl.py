@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from downselect.base import plain
 from downselect.base.errors import InputError
 from downselect.base.files import reading, replacing
-from downselect.formats.records import pool_of, record
+from downselect.formats.records import EDGE_WORDS, NODE_WORDS, escaped, pool_of, record
 from downselect.graphs import layout
 from downselect.graphs.pool import Pool
 
@@ -29,12 +29,18 @@ def write(pool: Pool, path: Path) -> None:
         file.writelines(map(line, pool))
 
 
-def line(graph: "nx.Graph") -> str:
-    import networkx as nx
-
-    data = nx.node_link_data(graph, edges="edges")
-    data["graph"] = dict(data["graph"])
-    return json.dumps({"id": data["graph"].pop("id"), **data}, default=plain.untyped) + "\n"
+def line(graph: "nx.Graph", strict: bool = False) -> str:
+    """A graph as one line. `strict` is for programs whose JSON parser does not take NaN."""
+    nodes = [{**escaped(data, NODE_WORDS), "id": name} for name, data in graph.nodes(data=True)]
+    many = graph.is_multigraph()
+    edges = [
+        escaped(data, EDGE_WORDS) | dict(zip(EDGE_WORDS, ends, strict=False))
+        for *ends, data in (graph.edges(keys=True, data=True) if many else graph.edges(data=True))
+    ]
+    attributes = dict(graph.graph)
+    entry = {"id": attributes.pop("id"), "directed": graph.is_directed(), "multigraph": many}
+    entry |= {"graph": attributes, "nodes": nodes, "edges": edges}
+    return plain.to_json(entry, strict=strict) + "\n"
 
 
 def _open(path: Path, mode: str) -> Any:
@@ -70,8 +76,9 @@ def _record(entry: dict[str, Any], place: str, position: int) -> layout.Record:
         raise TypeError('"directed" and "multigraph" must be true or false')
     id = entry.get("id", graph.get("id"))
     if any(type(node["id"]) is list for node in nodes):
-        for item in (*nodes, *edges):
-            item.update({k: _name(item[k]) for k in ("id", "source", "target") if k in item})
+        for items, words in ((nodes, NODE_WORDS), (edges, EDGE_WORDS)):
+            for item in items:
+                item.update({word: _name(item[word]) for word in words if word in item})
     id = str(position if id is None else id)
     return record(place, id, nodes, edges, graph, bool(directed), multigraph)
 

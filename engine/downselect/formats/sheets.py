@@ -3,7 +3,6 @@
 import csv
 import io
 import itertools
-import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -109,7 +108,15 @@ def write(path: Path, columns: Iterable[Any], rows: Iterable[Iterable[Any]]) -> 
 
 
 def write_frame(path: Path, frame: Any) -> None:
-    write(path, frame.columns, frame.astype(object).where(frame.notna(), None).to_numpy())
+    with replacing(path) as scratch:
+        scratch.write_bytes(frame_bytes(frame))
+
+
+def frame_bytes(frame: Any) -> bytes:
+    """A DataFrame as the content of a CSV file."""
+    text = io.StringIO()
+    dump(text, frame.columns, frame.astype(object).where(frame.notna(), None).to_numpy())
+    return text.getvalue().encode()
 
 
 def dump(file: Any, columns: Iterable[Any], rows: Iterable[Iterable[Any]]) -> None:
@@ -121,8 +128,8 @@ def dump(file: Any, columns: Iterable[Any], rows: Iterable[Iterable[Any]]) -> No
 
 def _inert(cell: Any) -> Any:
     if not isinstance(cell, str):
-        return json.dumps(cell, default=plain.untyped) if isinstance(cell, dict | list) else cell
-    text = cell.replace("\r", "\n")
+        return plain.to_json(cell) if isinstance(cell, dict | list) else cell
+    text = plain.printable(cell).replace("\r", "\n")
     return f"'{text}" if _FORMULA.match(text) else text
 
 

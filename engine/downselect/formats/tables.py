@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from downselect.base.errors import InputError
-from downselect.formats.records import pool_of, record
+from downselect.formats.records import NODE_WORDS, escaped, pool_of, record
 from downselect.formats.sheets import Sheet
 from downselect.graphs.pool import Pool
 
@@ -33,7 +33,7 @@ def read(path: Path, directed: bool = False) -> Pool:
         for place, row in _rows(Sheet(files[name], _COLUMNS[name], _COLUMNS[name]), _COLUMNS[name]):
             id = row.pop("graph")
             if name == "nodes":
-                row["id"] = row.pop("node")
+                row = {"id": row.pop("node"), **escaped(row, NODE_WORDS)}
             elif id not in tables["nodes"]:
                 raise InputError(f"{place}: graph {id!r} has no row in {files['nodes'].name}.")
             elif name == "graphs" and id in tables[name]:

@@ -149,4 +149,4 @@ def _float_hashes(values: np.ndarray, salt: int) -> np.ndarray:
 def _level_hash(level: Any, salt: int) -> int:
     if isinstance(level, float | np.floating):
         return int(_float_hashes(np.array([level], np.float64), salt)[0])
-    return text_hash(f"{salt} {plain.dumps(level)}")
+    return text_hash(f"{salt} {plain.dumps(level, keys_as_text=True)}")

@@ -18,7 +18,10 @@ MAX_NODES = 30_000
 MAX_EDGES = 1_000_000
 MAX_POOL_NODES = 100_000_000
 MAX_ID_LENGTH = 500
+# Graphs are handled in parts of about this many nodes, which bounds the Python objects alive.
 _PART_NODES = 20_000
+# At four bytes a character, an id this long takes no more room than a Python string does.
+_SHORT_ID = 16
 
 
 class Record(NamedTuple):
@@ -97,6 +100,13 @@ class Layout:
         piece = (self.node_starts[:-1] + self.edge_starts[:-1]) // (2 * _PART_NODES)
         return np.split(np.arange(len(self)), np.flatnonzero(np.diff(piece)) + 1)
 
+    def object_attribute(self) -> str | None:
+        """The name of an attribute whose values cannot all be stored as they are, if any."""
+        columns = [("the nodes' names", self.names), ("the edges' keys", self.keys)]
+        for table in (self.nodes, self.edges, self.graphs):
+            columns += [(repr(name), column) for name, column in table.items()]
+        return next((name for name, column in columns if not plain.is_plain(column.levels)), None)
+
     def digests(self) -> np.ndarray:
         """A hash of each graph's content, whatever the order of its nodes and edges."""
         return np.concatenate([self.take(rows)._digests() for rows in self.row_groups()])
@@ -112,10 +122,15 @@ class Layout:
         return run_sums(nodes, self.node_starts) + run_sums(edges, self.edge_starts) + graphs
 
 
-def build(
-    records: Iterable[Record], source: str = "The pool", skip: tuple[Sequence[str], ...] = ((), ())
-) -> Layout:
-    """Lay out `records`, leaving out the node and edge entries named in `skip`."""
+def id_array(ids: Sequence[str]) -> np.ndarray:
+    """Ids as an array: of fixed width, unless a few long ones would make every one as long."""
+    lengths = np.fromiter(map(len, ids), int, len(ids))
+    wasteful = len(ids) and lengths.max() > max(_SHORT_ID, 2 * lengths.mean())
+    return np.array(ids, object if wasteful else str)
+
+
+def build(records: Iterable[Record], source: str = "The pool") -> Layout:
+    """Lay out `records`. `source` names them in an error."""
     parts: list[Layout] = []
     waiting: list[Record] = []
     seen: set[str] = set()
@@ -126,10 +141,10 @@ def build(
         seen.add(record.id)
         waiting.append(record)
         if nodes - laid_out > _PART_NODES:
-            parts.append(_part(waiting, skip))
+            parts.append(_part(waiting))
             waiting, laid_out = [], nodes
     if waiting:
-        parts.append(_part(waiting, skip))
+        parts.append(_part(waiting))
     if not parts:
         raise InputError(f"{source} is empty: a pool needs at least one graph.")
     return join(parts)
@@ -138,8 +153,8 @@ def build(
 def _check(record: Record, seen: set[str], nodes: int) -> None:
     if record.id in seen:
         raise InputError(f"{record.place}: the id {record.id!r} is repeated; ids must differ.")
-    if not record.id.strip() or "\0" in record.id:
-        raise InputError(f"{record.place}: the id {record.id!r} is blank or holds a NUL.")
+    if not record.id.strip() or "\0" in record.id or plain.printable(record.id) != record.id:
+        raise InputError(f"{record.place}: the id {record.id!r} is blank, or is not valid text.")
     for size, limit, what in (
         (len(record.id), MAX_ID_LENGTH, "characters in an id"),
         (len(record.names), MAX_NODES, "nodes in a graph"),
@@ -151,12 +166,12 @@ def _check(record: Record, seen: set[str], nodes: int) -> None:
             raise InputError(f"{record.place}: {size:,} {what} is past the limit of {limit:,}.")
 
 
-def _part(records: list[Record], skip: tuple[Sequence[str], ...]) -> Layout:
+def _part(records: list[Record]) -> Layout:
     def every(field: str) -> list[Any]:
         return [item for record in records for item in getattr(record, field)]
 
     return Layout(
-        np.array([record.id for record in records]),
+        id_array([record.id for record in records]),
         np.array([record.directed for record in records]),
         np.array([record.multigraph for record in records]),
         offsets(np.array([len(record.names) for record in records])),
@@ -165,8 +180,8 @@ def _part(records: list[Record], skip: tuple[Sequence[str], ...]) -> Layout:
         np.array(every("receivers"), np.int16),
         Column.of(every("names")),
         Column.of(every("keys")),
-        table_of(every("nodes"), skip[0]),
-        table_of(every("edges"), skip[1]),
+        table_of(every("nodes")),
+        table_of(every("edges")),
         table_of([record.graph for record in records], ["id"]),
     )
 
@@ -179,7 +194,7 @@ def join(parts: Sequence[Layout]) -> Layout:
         return [getattr(part, field) for part in parts]
 
     return Layout(
-        np.concatenate(every("ids")),
+        id_array([id for part in parts for id in part.ids.tolist()]),
         np.concatenate(every("directed")),
         np.concatenate(every("multigraph")),
         offsets(np.concatenate(every("node_counts"))),
@@ -192,33 +207,3 @@ def join(parts: Sequence[Layout]) -> Layout:
         join_tables(every("edges"), [part.edge_starts[-1] for part in parts]),
         join_tables(every("graphs"), list(map(len, parts))),
     )
-
-
-def save(layout: Layout, path: Path) -> None:
-    """Write an .npz file: the arrays, and one JSON entry that names the columns and levels."""
-    arrays: dict[str, Any] = {}
-
-    def stow(column: Column) -> list[Any]:
-        arrays[name := f"column{len(arrays)}"] = column.data
-        return [name, column.levels]
-
-    index: dict[str, Any] = {}
-    for name, value in vars(layout).items():
-        if isinstance(value, np.ndarray):
-            arrays[name] = value
-        elif isinstance(value, Column):
-            index[name] = {"column": stow(value)}
-        else:
-            index[name] = {"table": [[key, stow(column)] for key, column in value.items()]}
-    with replacing(path) as scratch, scratch.open("wb") as file:
-        np.savez(file, index=np.frombuffer(plain.dumps(index).encode(), np.uint8), **arrays)
-
-
-def load(path: Path) -> Layout:
-    with np.load(path, allow_pickle=False) as file:
-        fields: dict[str, Any] = dict(file)
-    for name, entry in plain.loads(fields.pop("index").tobytes().decode()).items():
-        stowed = entry.get("table", [[name, entry.get("column")]])
-        columns = {key: Column(fields.pop(data), levels) for key, (data, levels) in stowed}
-        fields[name] = columns if "table" in entry else columns[name]
-    return Layout(**fields)

@@ -13,6 +13,7 @@ import numpy as np
 from downselect.base.arrays import frozen, mix, text_hash
 from downselect.base.errors import InputError
 from downselect.base.files import replacing
+from downselect.graphs import archive
 from downselect.graphs import layout as flat
 from downselect.graphs.columns import ABSENT, Column, records_of
 
@@ -55,11 +56,11 @@ class Pool:
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Pool":
         """Read what `save` wrote."""
-        return cls(flat.load(Path(path)))
+        return cls(archive.load(Path(path)))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the flat arrays as an .npz file, which loads far faster than a pool file."""
-        flat.save(self.layout, Path(path))
+        archive.save(self.layout, Path(path))
 
     @property
     def ids(self) -> np.ndarray:
@@ -107,7 +108,7 @@ class Pool:
     def find(self, ids: Iterable[Any]) -> np.ndarray:
         """The position of each id, or -1."""
         wanted = ids if isinstance(ids, np.ndarray) and ids.dtype.kind == "U" else None
-        wanted = np.array([str(id) for id in ids], str) if wanted is None else wanted
+        wanted = flat.id_array([str(id) for id in ids]) if wanted is None else wanted
         order, sorted_ids = self._sorted
         at = np.searchsorted(sorted_ids, wanted.astype(sorted_ids.dtype)).clip(max=len(self) - 1)
         return np.where(sorted_ids[at] == wanted, order[at], -1)

@@ -32,6 +32,7 @@ def page(result: "Result") -> str:
         designs=[_design(result, id) for id in result.top["id"][:_DRAWN]],
         figures=figures,
         top=result.top,
+        near_misses=result.near_misses.head(20),
         listed=_LISTED,
         shortlist=result.shortlist.head(20),
         failures=result.failures.head(20),

@@ -10,7 +10,6 @@ from downselect.base import ranking
 from downselect.base.mesh import Mesh
 from downselect.report.maps import plot_field
 from downselect.report.style import BLUE, GREY, ORANGE, figure, literal
-from downselect.study.snapshot import sign
 
 if TYPE_CHECKING:
     from downselect.analysis.result import Result
@@ -29,7 +28,7 @@ def progress(result: "Result") -> Figure | None:
     if not history.ok.any():
         return None
     order = np.argsort(_steps(result))
-    steps, turn = _steps(result)[order], sign(result.problem, name)
+    steps, turn = _steps(result)[order], result.problem.sign(name)
     values, feasible = (
         np.where(history.ok, history.values[:, 0], np.nan)[order],
         history.feasible[order],
@@ -65,7 +64,7 @@ def front(result: "Result") -> Figure | None:
     history = result.history
     if len(history.goals) < 2 or not len(history.top):
         return None
-    points = history.values[:, :2] * [sign(result.problem, name) for name in history.goals[:2]]
+    points = history.values[:, :2] * [result.problem.sign(name) for name in history.goals[:2]]
     best = history.top[ranking.front(history.values[history.top, : len(history.goals)])]
     fig, axes = figure()
     axes.plot(*points[history.ok].T[::-1], ".", color=GREY, markersize=3, label="evaluated")
@@ -90,7 +89,7 @@ def quality(result: "Result") -> Figure | None:
         return None
     # A forecast is a percentile among the results of its day, so the outcome is made one too.
     values, steps = history.metric(learned[0]), _steps(result)
-    rounds = [result.study.store.trials[row].round for row in history.rows[seen]]
+    rounds = [result.trials[row].request.round for row in history.rows[seen]]
     known, came = result.rounds["known"].to_numpy()[rounds], np.zeros(len(seen))
     for count in np.unique(known):
         before = np.sort(values[history.ok & (steps <= count)])

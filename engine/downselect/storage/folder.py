@@ -1,68 +1,133 @@
-"""A study's folder: its store, pool, priors and locks. Without a path, all stays in memory."""
+"""A study's folder: its store, its pools and its locks. Without a path, all stays in memory."""
 
+import os
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from filelock import FileLock, Timeout
-
-from downselect.base import plain
-from downselect.base.errors import InputError, StorageError
+from downselect.base.errors import DownselectError, InputError, StorageError
+from downselect.base.files import replacing
+from downselect.base.locks import FOR_EVER, file_lock
 from downselect.graphs.pool import Pool
-from downselect.history import Prior
-from downselect.storage.store import Store
+from downselect.storage import migrations
+from downselect.storage.database import Database
+from downselect.storage.store import FORMAT, Store
 
 STORE = "study.sqlite"
-_OUTPUTS = ("evaluations.csv", "top.csv", "report.html")
+# Present while a study is being made, so that what a kill leaves behind is known to be ours.
+_UNFINISHED = ".creating"
+_SIGNS_OF_A_STUDY = ("pool/0.npz", "evaluations.csv", "top.csv", "report.html")
+# `ask` holds the run lock for an instant, to see whether a run is alive.
+_RUN_LOCK_WAIT_SECONDS = 1.0
+
+
+class Lock(StrEnum):
+    CHOOSE = "choose"
+    """Held while graphs are chosen or added, so that two processes never get the same graph."""
+    RUN = "run"
+    """Held for the whole of a run."""
 
 
 class Folder:
+    store: Store
+
     def __init__(self, path: Path | None) -> None:
+        """Follow this with `create` or `open`."""
         self.path = path
-        self._locks = {"choose": threading.Lock(), "run": threading.Lock()}
+        self._thread_locks = {name: threading.Lock() for name in Lock}
         self._pools: dict[str, Pool] = {}
-        if path and not (path / STORE).exists():
-            for name in (*_OUTPUTS, "pool/0.npz"):
-                if (path / name).exists():
-                    raise InputError(f"{path} holds {name} but no study. Choose another folder.")
-            try:
-                path.mkdir(parents=True, exist_ok=True)
-            except OSError as error:
-                raise StorageError(f"Cannot make the folder {path}: {error.strerror}.") from error
-        self.store = Store(path and path / STORE)
+
+    def holds_study(self) -> bool:
+        """Whether there is a store. A study whose store has gone missing is an error."""
+        if self.path is None:
+            return False
+        if (self.path / STORE).exists():
+            return True
+        left = [name for name in _SIGNS_OF_A_STUDY if (self.path / name).exists()]
+        # The store is looked for again, in case another process has just finished making it.
+        if left and not (self.path / _UNFINISHED).exists() and not (self.path / STORE).exists():
+            raise InputError(
+                f"{self.path} holds {left[0]} but no {STORE}. If this was a study, its store has "
+                "been moved or deleted: put it back. Otherwise choose another folder."
+            )
+        return (self.path / STORE).exists()
+
+    def is_in_place(self) -> bool:
+        """Whether the study is still where it was opened."""
+        return self.path is None or (self.path / STORE).exists()
+
+    def create(self, settings: Mapping[str, Any], pools: Mapping[str, Pool]) -> None:
+        """Make a new study and open it. The store appears last, and whole."""
+        if self.path is None:
+            self._pools.update(pools)
+            self.store = _new_store(None, settings)
+            return
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise StorageError(f"Cannot make the folder {self.path}: {error.strerror}.") from error
+        with self.lock(Lock.CHOOSE):
+            if not self.holds_study():
+                (self.path / _UNFINISHED).touch()
+                for name, pool in pools.items():
+                    self.put_pool(name, pool)
+                with replacing(self.path / STORE) as scratch:
+                    # SQLite would make it writable for its owner alone, whatever the umask.
+                    scratch.touch()
+                    _new_store(scratch, settings).database.close()
+                (self.path / _UNFINISHED).unlink()
+        self.open()
+
+    def open(self) -> None:
+        """Open the store, and migrate it if an earlier release wrote it."""
+        assert self.path is not None
+        file = self.path / STORE
+        database = Database(file)
+        found = migrations.format_of(database)
+        if found == 0:
+            raise StorageError(
+                f"{file} is damaged: it is empty, or it is not a study's store. Restore it from a "
+                "backup, or choose another folder. Nothing has been changed."
+            )
+        if found > FORMAT:
+            raise InputError(
+                f"{file} is in study format {found}, from a newer downselect. This one reads "
+                f"formats up to {FORMAT}; upgrade it to open the study."
+            )
+        if found < FORMAT and os.access(file, os.W_OK) and os.access(self.path, os.W_OK):
+            with self.running():
+                migrations.migrate(database)
+        elif found < FORMAT:  # an archived study is read through a copy
+            migrations.migrate(database := database.in_memory())
+            database.execute("PRAGMA query_only = ON")
+        self.store = Store(database)
 
     @contextmanager
-    def lock(self, name: str, wait: float = -1) -> Iterator[bool]:
-        """Hold a lock against other threads and processes; yield whether it was had.
-
-        It waits `wait` seconds, or for ever. The operating system frees the lock when its process
-        dies, so it is never stale.
-        """
+    def lock(self, name: Lock, wait: float = FOR_EVER) -> Iterator[bool]:
+        """Try for `wait` seconds to lock out other threads and processes; yield whether it did."""
         with ExitStack() as stack:
-            held = self._locks[name].acquire(timeout=wait)
+            held = self._thread_locks[name].acquire(timeout=wait)
             if held:
-                stack.callback(self._locks[name].release)
+                stack.callback(self._thread_locks[name].release)
             if held and self.path:
+                if not self.path.is_dir():
+                    raise StorageError(f"The study's folder {self.path} has been moved or deleted.")
                 try:
-                    stack.enter_context(FileLock(self.path / f".{name}.lock", wait))
-                except Timeout:
-                    held = False
+                    held = stack.enter_context(file_lock(self.path / f".{name}.lock", wait))
+                except OSError as error:
+                    raise StorageError(f"Cannot write in {self.path}: {error.strerror}.") from error
             yield held
 
-    def begin(self, settings: Mapping[str, Any], pool: Pool, priors: Sequence[Prior]) -> None:
-        """Make the study unless there is one. A creation that was cut short is simply redone."""
-        if self.store.format:
-            return
-        with self.lock("choose"):
-            self.store = Store(self.store.path)
-            if not self.store.format:
-                self.put_pool("pool/0", pool)
-                for number, prior in enumerate(priors):
-                    self.put_pool(f"priors/{number}", prior.pool.with_values(**{"$": prior.target}))
-                self.store.create({**settings, "pool_parts": 1, "prior_count": len(priors)})
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Be the only run that works on the study."""
+        with self.lock(Lock.RUN, _RUN_LOCK_WAIT_SECONDS) as alone:
+            if not alone:
+                raise DownselectError(f"Another run is working on {self.path}. Stop it, or wait.")
+            yield
 
     def put_pool(self, name: str, pool: Pool) -> None:
         if self.path:
@@ -73,53 +138,14 @@ class Folder:
         if name not in self._pools and self.path:
             try:
                 self._pools[name] = Pool.load(self.path / f"{name}.npz")
-            except OSError as error:
-                raise StorageError(f"{self.path} is not whole: {error}.") from error
+            except InputError as error:
+                raise StorageError(f"The study in {self.path} is damaged. {error}") from error
         return self._pools[name]
 
-    def priors(self, count: int, features: Mapping[str, Any]) -> tuple[Prior, ...]:
-        pools = [self.get_pool(f"priors/{number}") for number in range(count)]
-        return tuple(Prior(pool.showing(features), pool.values("$")) for pool in pools)
 
-    def check_settings(self, stored: Mapping[str, Any], given: Mapping[str, Any]) -> None:
-        """Refuse to resume under other settings, naming each change."""
-        changes = [c for name, value in given.items() for c in _changes(name, stored[name], value)]
-        if changes:
-            self._refuse("; ".join(changes))
-
-    def check_pool(self, stored: Pool, given: Pool) -> None:
-        """`given` must hold the first graphs of the study, and may hold those added since."""
-        if given is stored:
-            return
-        rows = stored.find(given.ids)
-        first = self.get_pool("pool/0")
-        for ids, what in (
-            (first.ids[given.find(first.ids) < 0], "missing"),
-            (given.ids[rows < 0], "new (append graphs with `add`)"),
-            (given.ids[stored.digests[rows] != given.digests], "changed"),
-        ):
-            if len(ids):
-                self._refuse(f"in the pool, graph {str(ids[0])!r} is {what}, of {len(ids):,} such")
-        if np.array_equal(given.ids, first.ids):
-            self._pools["pool/0"] = given
-
-    def _refuse(self, changes: str) -> None:
-        raise InputError(
-            f"{self.path} holds another study: {changes}. "
-            "Undo the change to resume it, or choose another folder."
-        )
-
-
-def _changes(name: str, before: Any, after: Any) -> Iterator[str]:
-    if isinstance(before, dict) and isinstance(after, dict):
-        for key in sorted(before.keys() | after.keys()):
-            yield from _changes(f"{name}[{key!r}]", before.get(key), after.get(key))
-    elif _text(before) != _text(after):
-        yield f"{name} was {before!r:.120} and is now {after!r:.120}"
-
-
-def _text(value: Any) -> str:
-    """Text that is the same for 1 and 1.0, and for a tuple and a list."""
-    if isinstance(value, list | tuple):
-        return str([_text(item) for item in value])
-    return plain.dumps(int(value) if isinstance(value, float) and value.is_integer() else value)
+def _new_store(path: Path | None, settings: Mapping[str, Any]) -> Store:
+    store = Store(Database(path))
+    with store.database.transaction(write=True):
+        store.create_tables()
+        store.set(**settings)
+    return store

@@ -1,179 +1,210 @@
-"""Every result of a study, in SQLite. Nothing here is pickled."""
+"""A study's rows in SQLite, in format 2. Nothing here is pickled."""
 
-import sqlite3
-import threading
-import time
+import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
 
 import numpy as np
 
 from downselect.base import plain
-from downselect.base.errors import InputError, StorageError
-from downselect.evaluation import Outcome
+from downselect.evaluation import (
+    Evaluation,
+    Fault,
+    Holder,
+    Origin,
+    Outcome,
+    Request,
+    Ruling,
+    Stage,
+    Symptom,
+    Verdict,
+)
+from downselect.storage.database import Database
 
-FORMAT = 1
-_SCHEMA = (
-    "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
-    """CREATE TABLE trials (
-        row INTEGER PRIMARY KEY, id TEXT NOT NULL, status TEXT NOT NULL, origin TEXT NOT NULL,
-        chosen INTEGER NOT NULL, round INTEGER, holder TEXT, finished INTEGER, retries INTEGER,
-        metrics TEXT, stored TEXT, reason TEXT, seconds REAL, forecasts TEXT,
-        revision INTEGER NOT NULL UNIQUE)""",
-    """CREATE TABLE attempts (
-        id TEXT NOT NULL, status TEXT NOT NULL, metrics TEXT, stored TEXT, reason TEXT,
-        seconds REAL, time REAL)""",
-    "CREATE TABLE rounds (round INTEGER PRIMARY KEY, notes TEXT NOT NULL)",
-    "CREATE TABLE arrays (kind TEXT, name TEXT, data BLOB NOT NULL, PRIMARY KEY (kind, name))",
+FORMAT = 2
+# `revision` rises with every change to a request, so that a reader fetches only what is new.
+SCHEMA = (
+    "CREATE TABLE IF NOT EXISTS settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
+    "CREATE TABLE IF NOT EXISTS rounds (round INTEGER PRIMARY KEY, notes TEXT NOT NULL)",
+    """CREATE TABLE IF NOT EXISTS arrays (
+        kind TEXT, name TEXT, data BLOB NOT NULL, PRIMARY KEY (kind, name))""",
+    """CREATE TABLE requests (
+        row INTEGER NOT NULL, attempt INTEGER NOT NULL, id TEXT NOT NULL, stage TEXT NOT NULL,
+        origin TEXT NOT NULL, chosen INTEGER NOT NULL, time REAL NOT NULL, holder TEXT,
+        round INTEGER, forecasts TEXT NOT NULL, fidelity TEXT NOT NULL, repeat INTEGER NOT NULL,
+        revision INTEGER NOT NULL UNIQUE, PRIMARY KEY (row, attempt))""",
+    """CREATE TABLE evaluations (
+        number INTEGER PRIMARY KEY, row INTEGER NOT NULL, attempt INTEGER NOT NULL,
+        origin TEXT NOT NULL, symptom TEXT, metrics TEXT NOT NULL, extras TEXT NOT NULL,
+        reason TEXT NOT NULL, kind TEXT NOT NULL, details TEXT NOT NULL, seconds REAL, fault TEXT,
+        cost REAL NOT NULL, version TEXT, code TEXT, time REAL, fidelity TEXT NOT NULL,
+        repeat INTEGER NOT NULL)""",
+    """CREATE TABLE verdicts (
+        number INTEGER PRIMARY KEY, evaluation INTEGER NOT NULL, ruling TEXT NOT NULL,
+        reason TEXT NOT NULL, time REAL)""",
+    *(
+        f"""CREATE TRIGGER no_{change}_of_{table} BEFORE {change} ON {table}
+        BEGIN SELECT RAISE(ABORT, '{table} are never changed'); END"""
+        for table in ("evaluations", "verdicts")
+        for change in ("update", "delete")
+    ),
+    f"PRAGMA user_version = {FORMAT}",
 )
 
 
-class Trial(NamedTuple):
-    """Where one graph stands.
+class Arrays(StrEnum):
+    """The groups of arrays that a study keeps for its strategy."""
 
-    `status` goes from "queued" to "pending" to "ok", "failed" (a bad design) or "error" (the
-    machine kept failing); a graph that was given back is "released". `origin` is "strategy",
-    "user", "audit" or "imported", and `holder` is "runner" or "person". `chosen` and `finished`
-    are counters that give the two orders.
+    STATE = "state"
+    OUTLOOK = "outlook"
+
+
+@dataclass
+class Rows:
+    """A study's rows, held in memory.
+
+    Attributes:
+        requests: Each graph's requests, by its row in the pool, in the order of their attempts.
+        evaluations, verdicts: All of them, in the order in which they came.
+        evaluations_of: Each graph's evaluations, controls included.
+        verdict_on: The last verdict on an evaluation, by its number.
+        touched: The graph that each change concerned, for readers that keep up with the changes.
+        revision: That of the latest change to a request.
     """
 
-    row: int
-    id: str
-    status: str
-    origin: str
-    chosen: int
-    round: int | None = None
-    holder: str | None = None
-    finished: int | None = None
-    retries: int = 0
-    metrics: Mapping[str, float] = {}
-    stored: str = "{}"
-    reason: str = ""
-    seconds: float | None = None
-    forecasts: Mapping[str, Any] = {}
+    requests: dict[int, list[Request]] = field(default_factory=dict)
+    evaluations: list[Evaluation] = field(default_factory=list)
+    verdicts: list[Verdict] = field(default_factory=list)
+    evaluations_of: dict[int, list[Evaluation]] = field(default_factory=lambda: defaultdict(list))
+    verdict_on: dict[int, Verdict] = field(default_factory=dict)
+    touched: list[int] = field(default_factory=list)
+    revision: int = 0
+
+    def take_request(self, request: Request, revision: int) -> None:
+        others = [r for r in self.requests.get(request.row, []) if r.attempt != request.attempt]
+        self.requests[request.row] = sorted([*others, request], key=lambda each: each.attempt)
+        self.touched.append(request.row)
+        self.revision = revision
+
+    def take_evaluation(self, evaluation: Evaluation) -> None:
+        self.evaluations.append(evaluation)
+        self.evaluations_of[evaluation.row].append(evaluation)
+        self.touched.append(evaluation.row)
+
+    def take_verdict(self, verdict: Verdict) -> None:
+        self.verdicts.append(verdict)
+        self.verdict_on[verdict.evaluation] = verdict
+        self.touched.append(self.evaluations[verdict.evaluation - 1].row)
 
 
 class Store:
-    """One connection, shared by threads. Read and write inside `transaction()`."""
+    """Read and write inside `transaction()`, where `rows` is up to date with every process."""
 
-    def __init__(self, path: Path | None) -> None:
-        self.path = path
-        self.trials: dict[int, Trial] = {}
-        self.open: dict[int, Trial] = {}
-        """The queued and pending trials."""
-        self._revision = self._written = 0
-        self._lock = threading.RLock()
-        with self._explained():
-            self._db = sqlite3.connect(
-                path or ":memory:", timeout=600, isolation_level=None, check_same_thread=False
-            )
-            # A rollback journal needs no shared memory, so it also works across machines.
-            self._db.execute("PRAGMA journal_mode = TRUNCATE")
-            self.format = self._db.execute("PRAGMA user_version").fetchone()[0]
-        if self.format > FORMAT:
-            raise InputError(f"{path} was written by a newer downselect; upgrade to open it.")
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self.rows = Rows()
 
-    def __del__(self) -> None:
-        if hasattr(self, "_db"):
-            self._db.close()
-
-    def create(self, settings: Mapping[str, Any]) -> None:
-        with self._explained(), self._db:
-            self._db.execute("BEGIN IMMEDIATE")
-            for statement in _SCHEMA:
-                self._db.execute(statement)
-            self._db.execute(f"PRAGMA user_version = {FORMAT}")
-            self.set(**settings)
-        self.format = FORMAT
+    def create_tables(self) -> None:
+        for statement in SCHEMA:
+            self.database.execute(statement)
 
     @contextmanager
     def transaction(self, write: bool = True) -> Iterator[None]:
-        """All or nothing. `trials` shows what was committed, by any process, before it began."""
-        with self._lock, self._explained():
-            if self._db.in_transaction:
+        changes = None
+        try:
+            with self.database.transaction(write) as outermost:
+                if outermost:
+                    self._catch_up()
+                    changes = self.database.changes
                 yield
-                return
-            with self._db:
-                self._db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-                self._catch_up()
-                yield
+        except BaseException:
+            if changes not in (None, self.database.changes):
+                self.rows = Rows()  # they hold what was rolled back, so all is read again
+            raise
+
+    def put_request(self, request: Request) -> None:
+        """Add a request, or replace the one for the same graph and attempt."""
+        revision = self.rows.revision + 1
+        stored = request._asdict() | {"forecasts": plain.dumps(request.forecasts)}
+        self.database.insert("requests", [*stored.values(), revision], replace=True)
+        self.rows.take_request(request, revision)
+
+    def add_evaluation(self, evaluation: Evaluation) -> None:
+        number, row, attempt, origin, outcome, *rest = evaluation
+        stored = outcome._asdict() | {"metrics": plain.dumps(outcome.metrics)}
+        self.database.insert("evaluations", [number, row, attempt, origin, *stored.values(), *rest])
+        self.rows.take_evaluation(evaluation)
+
+    def add_verdict(self, verdict: Verdict) -> None:
+        self.database.insert("verdicts", [len(self.rows.verdicts) + 1, *verdict])
+        self.rows.take_verdict(verdict)
 
     def settings(self) -> dict[str, Any]:
-        rows = self._db.execute("SELECT name, value FROM settings")
+        rows = self.database.execute("SELECT name, value FROM settings")
         return {name: plain.loads(value) for name, value in rows}
 
     def setting(self, name: str) -> Any:
-        row = self._db.execute("SELECT value FROM settings WHERE name = ?", [name]).fetchone()
-        return row and plain.loads(row[0])
+        """A stored setting, or None."""
+        rows = self.database.execute("SELECT value FROM settings WHERE name = ?", [name])
+        return plain.loads(rows[0][0]) if rows else None
 
     def set(self, **settings: Any) -> None:
-        rows = [(name, plain.dumps(value)) for name, value in settings.items()]
-        self._db.executemany("REPLACE INTO settings VALUES (?, ?)", rows)
-
-    def tick(self) -> int:
-        """A number above every one committed so far."""
-        self._written += 1
-        return self._written
-
-    def put(self, trial: Trial) -> None:
-        row = trial._asdict() | {"revision": self.tick()}
-        row |= {name: plain.dumps(row[name]) for name in ("metrics", "forecasts")}
-        self._db.execute(
-            f"REPLACE INTO trials VALUES ({','.join('?' * len(row))})", [*row.values()]
-        )
-
-    def log(self, id: str, outcome: Outcome) -> None:
-        status, metrics, stored, reason, seconds = outcome
-        row = id, status, plain.dumps(metrics), stored, reason, seconds, time.time()
-        self._db.execute("INSERT INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?)", row)
-
-    def attempts(self) -> list[dict[str, Any]]:
-        names = ("id", "status", "reason", "seconds", "time")
-        rows = self._db.execute(f"SELECT {', '.join(names)} FROM attempts ORDER BY rowid")
-        return [dict(zip(names, row, strict=True)) for row in rows]
+        for name, value in settings.items():
+            self.database.insert("settings", [name, plain.dumps(value)], replace=True)
 
     def round_count(self) -> int:
-        return self._db.execute("SELECT count(*) FROM rounds").fetchone()[0]
+        return self.database.execute("SELECT count(*) FROM rounds")[0][0]
 
     def add_round(self, number: int, notes: Mapping[str, Any]) -> None:
-        self._db.execute("INSERT INTO rounds VALUES (?, ?)", (number, plain.dumps(notes)))
+        self.database.insert("rounds", [number, plain.dumps(notes)])
 
     def rounds(self) -> list[dict[str, Any]]:
-        rows = self._db.execute("SELECT round, notes FROM rounds ORDER BY round")
+        rows = self.database.execute("SELECT round, notes FROM rounds ORDER BY round")
         return [{"round": number, **plain.loads(notes)} for number, notes in rows]
 
-    def arrays(self, kind: str) -> dict[str, np.ndarray]:
-        rows = self._db.execute(
-            "SELECT name, data FROM arrays WHERE kind = ? ORDER BY rowid", [kind]
-        )
+    def arrays(self, kind: Arrays) -> dict[str, np.ndarray]:
+        query = "SELECT name, data FROM arrays WHERE kind = ? ORDER BY rowid"
+        rows = self.database.execute(query, [kind])
         return {name: plain.array_from_bytes(data) for name, data in rows}
 
-    def set_arrays(self, kind: str, arrays: Mapping[str, Any]) -> None:
-        self._db.execute("DELETE FROM arrays WHERE kind = ?", [kind])
-        rows = ((kind, name, plain.array_to_bytes(array)) for name, array in arrays.items())
-        self._db.executemany("INSERT INTO arrays VALUES (?, ?, ?)", rows)
+    def set_arrays(self, kind: Arrays, arrays: Mapping[str, Any]) -> None:
+        self.database.execute("DELETE FROM arrays WHERE kind = ?", [kind])
+        for name, array in arrays.items():
+            self.database.insert("arrays", [kind, name, plain.array_to_bytes(array)])
 
     def _catch_up(self) -> None:
-        query = "SELECT * FROM trials WHERE revision > ? ORDER BY revision"
-        for *fields, revision in self._db.execute(query, [self._revision]).fetchall():
-            metrics, stored, reason, seconds, forecasts = fields[-5:]
-            fields[-5:] = plain.loads(metrics), stored, reason, seconds, plain.loads(forecasts)
-            trial = Trial(*fields)
-            self.trials[trial.row] = trial
-            self.open.pop(trial.row, None)
-            if trial.status in ("queued", "pending"):
-                self.open[trial.row] = trial
-            self._revision = revision
-        self._written = self._revision
+        """Read what other processes have committed since the last transaction."""
+        rows, execute = self.rows, self.database.execute
+        query = "SELECT * FROM requests WHERE revision > ? ORDER BY revision"
+        for *values, revision in execute(query, [rows.revision]):
+            rows.take_request(_request(values), revision)
+        query = "SELECT * FROM evaluations WHERE number > ? ORDER BY number"
+        for values in execute(query, [len(rows.evaluations)]):
+            rows.take_evaluation(_evaluation(values))
+        query = "SELECT * FROM verdicts WHERE number > ? ORDER BY number"
+        for _, evaluation, ruling, reason, time in execute(query, [len(rows.verdicts)]):
+            rows.take_verdict(Verdict(evaluation, Ruling(ruling), reason, time))
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.DatabaseError as error:
-            raise StorageError(
-                f"Cannot use {self.path}: {error}. If the disk is full, free some space and run "
-                "the same command again; every result committed before this is kept."
-            ) from error
+
+def _request(values: list[Any]) -> Request:
+    stored: Any = Request(*values)
+    return stored._replace(
+        stage=Stage(stored.stage),
+        origin=Origin(stored.origin),
+        holder=stored.holder and Holder(stored.holder),
+        forecasts=plain.loads(stored.forecasts),
+    )
+
+
+def _evaluation(values: tuple[Any, ...]) -> Evaluation:
+    number, row, attempt, origin, symptom, metrics, *rest = values
+    extras, reason, kind, details, seconds, fault, *rest = rest
+    seconds = math.nan if seconds is None else seconds  # SQLite stores NaN as NULL
+    outcome = Outcome(
+        symptom and Symptom(symptom), plain.loads(metrics), extras, reason, kind, details, seconds
+    )
+    return Evaluation(number, row, attempt, Origin(origin), outcome, fault and Fault(fault), *rest)

@@ -9,6 +9,8 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
+
 from downselect.base.errors import InputError
 from downselect.problem import Problem
 from downselect.protocols import Strategy
@@ -98,19 +100,28 @@ def _absolute(reference: str) -> str:
 
 def _import_file(path: Path) -> Any:
     """Import a user's script as Python would run it, with its own folder on the path."""
-    import cloudpickle
-
-    name = f"_downselect_{path.stem}"
+    if not path.is_file():
+        raise InputError(f"There is no file {path}.")
+    if str(path.parent) not in sys.path:
+        sys.path.insert(0, str(path.parent))
+    name = _module_name(path)
     if getattr(sys.modules.get(name), "__file__", None) != str(path):
         spec = importlib.util.spec_from_file_location(name, path)
-        if not path.is_file() or spec is None or spec.loader is None:
-            raise InputError(f"There is no file {path}.")
-        sys.path.insert(0, str(path.parent))
+        assert spec is not None and spec.loader is not None
         sys.modules[name] = module = importlib.util.module_from_spec(spec)
         try:
             spec.loader.exec_module(module)
         except BaseException:
             del sys.modules[name]
             raise
-        cloudpickle.register_pickle_by_value(module)
+    # A cluster's workers may not have the file, so its functions travel whole.
+    cloudpickle.register_pickle_by_value(sys.modules[name])
     return sys.modules[name]
+
+
+def _module_name(path: Path) -> str:
+    """The file's own name, by which processes that it spawns can import it, unless that is taken."""
+    taken = getattr(sys.modules.get(path.stem), "__file__", None) != str(path)
+    if (taken and path.stem in sys.modules) or not path.stem.isidentifier():
+        return f"_downselect_{path.stem}".replace(".", "_")
+    return path.stem

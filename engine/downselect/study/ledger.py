@@ -1,198 +1,223 @@
-"""The bookkeeping half of a study: who holds which graph, and what came back."""
+"""The bookkeeping of a study: every change to its requests, evaluations and verdicts.
 
-from collections.abc import Iterable, Mapping
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+Each method is one transaction, or joins the caller's, so several processes may share a study.
+"""
+
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
 
 from downselect.base import plain
-from downselect.base.errors import InputError
-from downselect.evaluation import Outcome, interpret
-from downselect.graphs.pool import Pool
-from downselect.problem import Problem
-from downselect.storage.folder import Folder
-from downselect.storage.store import Trial
+from downselect.evaluation import (
+    Evaluation,
+    Fault,
+    Holder,
+    Origin,
+    Outcome,
+    Request,
+    Ruling,
+    Stage,
+    Status,
+    Verdict,
+)
+from downselect.storage.store import Store
+from downselect.study.standing import KNOWN, OPEN, Standing, Trial
 
-if TYPE_CHECKING:
-    import networkx as nx
-
-RETRIES = 3
-FINISHED = ("ok", "failed", "error")
+# The attempt of an evaluation that answers no request.
+NO_ATTEMPT = 0
+# How often a graph is tried while the machine is at fault, before it is left as an error.
+MACHINE_TRIES = 4
 
 
 class Ledger:
-    """Each method is one transaction, so several processes may share a study."""
+    def __init__(self, store: Store, required: list[str]) -> None:
+        self.store, self._required = store, required
+        self._standing = Standing(store.rows, required)
 
-    def __init__(self, folder: Folder, problem: Problem) -> None:
-        self.folder, self.store, self.problem = folder, folder.store, problem
-        self._pools: dict[int, Pool] = {}
+    @contextmanager
+    def reading(self) -> Iterator[Standing]:
+        """Where every graph stands, with all that any process has committed."""
         with self.store.transaction(write=False):
-            self.settings = self.store.settings()
+            if self._standing.rows is not self.store.rows:
+                self._standing = Standing(self.store.rows, self._required)
+            self._standing.catch_up()
+            yield self._standing
 
-    @property
-    def path(self) -> Path | None:
-        return self.folder.path
+    def trial(self, row: int) -> Trial | None:
+        with self.reading() as standing:
+            return standing.trials.get(row)
 
-    @property
-    def pool(self) -> Pool:
-        """The problem's graphs, then those added since."""
-        with self.store.transaction(write=False):
-            parts = self.store.setting("pool_parts")
-            if parts not in self._pools:
-                first, *added = (self.folder.get_pool(f"pool/{part}") for part in range(parts))
-                self._pools = {parts: first.extended(*added)}
-            return self._pools[parts]
-
-    @property
-    def spent(self) -> int:
-        """Evaluations that count against a budget: all but retries and imported results."""
-        return sum(trial.origin != "imported" for trial in self.trials(*FINISHED))
-
-    @property
-    def pending(self) -> list[str]:
-        """The ids that were handed out and have no result yet."""
-        return [trial.id for trial in self.trials("pending")]
-
-    def trials(self, *statuses: str) -> list[Trial]:
+    def trials(self, *statuses: Status) -> list[Trial]:
         """The trials with these statuses, in the order in which they were chosen."""
-        with self.store.transaction(write=False):
-            few = set(statuses) <= {"queued", "pending"}
-            trials = (self.store.open if few else self.store.trials).values()
-            return sorted((t for t in trials if t.status in statuses), key=lambda t: t.chosen)
+        with self.reading() as standing:
+            among = standing.open if set(statuses) <= set(OPEN) else standing.trials
+            found = [trial for trial in among.values() if trial.status in statuses]
+        return sorted(found, key=lambda trial: trial.request.chosen)
 
-    def count(self, *statuses: str) -> int:
-        return len(self.trials(*statuses))
+    def evaluations_of(self, row: int) -> list[Evaluation]:
+        """All of a graph's evaluations, withdrawn ones included, but not its controls."""
+        with self.reading() as standing:
+            every = standing.rows.evaluations_of.get(row, [])
+            return [each for each in every if each.origin != Origin.CONTROL]
 
-    def take(self, count: int, holder: str) -> "list[nx.Graph]":
-        """Hand out up to `count` queued graphs, those that the user named first."""
+    def was_run(self, row: int, attempt: int) -> bool:
+        """Whether a run has stored an outcome for this attempt."""
+        return any(e.attempt == attempt and e.code is not None for e in self.evaluations_of(row))
+
+    def requests_of(self, row: int) -> list[Request]:
+        with self.reading() as standing:
+            return list(standing.rows.requests.get(row, []))
+
+    def repeated(self, row: int) -> list[Outcome]:
+        """The failures that led to the graph's present attempt, each followed by another try."""
+        with self.reading() as standing:
+            outcomes: list[Outcome] = []
+            for evaluation in self.evaluations_of(row):
+                if standing.ruling(evaluation) == Ruling.REPEATED:
+                    outcomes.append(evaluation.outcome)
+                elif standing.ruling(evaluation) in (Ruling.MACHINE_FAULT, Ruling.REDONE):
+                    outcomes = []
+            return outcomes
+
+    def queue(
+        self,
+        row: int,
+        id: str,
+        origin: Origin,
+        round: int | None = None,
+        forecasts: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Request a graph, unless it is queued, pending or evaluated already."""
         with self.store.transaction():
-            queued = sorted(self.trials("queued"), key=lambda trial: trial.origin == "strategy")
-            for trial in queued[:count]:
-                self.store.put(trial._replace(status="pending", holder=holder))
-            return [self.pool.graph(trial.row) for trial in queued[:count]]
+            trial = self.trial(row)
+            if trial is None or trial.status == Status.RELEASED:
+                attempt = trial.request.attempt + 1 if trial else 1
+                chosen = self.store.rows.revision + 1
+                request = Request(row, attempt, id, Stage.QUEUED, origin, chosen, time.time())
+                self.store.put_request(request._replace(round=round, forecasts=forecasts or {}))
 
-    def tell(self, id: Any, result: Any, *, correct: bool = False) -> str:
-        """Record what evaluating a graph gave: a number, a mapping, None or an exception.
+    def change(self, trial: Trial, **changes: Any) -> None:
+        """Change fields of a graph's latest request."""
+        with self.store.transaction():
+            self.store.put_request(trial.request._replace(**changes))
 
-        A graph that was never asked for is an imported result, and spends no budget. Telling the
-        same result again changes nothing; another one needs `correct=True`. Returns the graph's
-        status, which is "queued" after a `ds.Retry` that has tries left.
+    def hand_out(self, trials: Iterable[Trial], holder: Holder) -> list[Request]:
+        changes: dict[str, Any] = {"stage": Stage.PENDING, "holder": holder, "time": time.time()}
+        requests = [trial.request._replace(**changes) for trial in trials]
+        with self.store.transaction():
+            for request in requests:
+                self.store.put_request(request)
+        return requests
+
+    def hand_back(self, requests: Iterable[Request]) -> None:
+        """Queue again those of these requests that are still pending."""
+        with self.store.transaction():
+            for request in requests:
+                trial = self._requested(request.row)
+                if trial.status == Status.PENDING and trial.request.time == request.time:
+                    self.change(trial, stage=Stage.QUEUED)
+
+    def next_queued(self, count: int) -> list[Trial]:
+        """The first of the queue, where what the user named comes before the strategy's choices."""
+        queued = self.trials(Status.QUEUED)
+        return sorted(queued, key=lambda trial: trial.origin == Origin.STRATEGY)[:count]
+
+    def record(
+        self, row: int, outcome: Outcome, fault: Fault | None, code: str | None = None
+    ) -> Trial:
+        """Answer a graph's latest request. If it has a result already, this one is a spare.
+
+        `code` is the digest of the evaluator that ran, or None if a person told the result.
         """
-        return self.tell_all([(id, result)], correct=correct)[0]
-
-    def tell_all(
-        self, results: Mapping[Any, Any] | Iterable[tuple[Any, Any]], *, correct: bool = False
-    ) -> list[str]:
-        """`tell` for several graphs. They are recorded together or not at all."""
-        pairs = list(results.items() if hasattr(results, "items") else results)
-        outcomes = [interpret(result, self.problem.learned) for _, result in pairs]
-        statuses = []
-        told: dict[str, Trial] = {}
         with self.store.transaction():
-            pool = self.pool
-            for row, outcome in zip(pool.rows(id for id, _ in pairs), outcomes, strict=True):
-                id = str(pool.ids[row])
-                trial = told.get(id) or self.store.trials.get(row)
-                if trial is None or (trial.status == "queued" and not trial.holder):
-                    trial = Trial(int(row), id, "queued", "imported", self.store.tick())
-                told[id] = self._settle(trial, outcome, correct and id not in told)
-                statuses.append(told[id].status)
-        return statuses
+            trial = self._requested(row)
+            if trial.status in KNOWN:
+                self.keep_spare(row, trial.request.attempt, outcome, code)
+                return trial
+            if trial.evaluation:  # an error, which this outcome shows not to be the last word
+                self.rule(trial, Ruling.MACHINE_FAULT)
+            handed_out = any(request.holder for request in self.requests_of(row))
+            origin = trial.request.origin if handed_out else Origin.IMPORTED
+            self._add(row, trial.request.attempt, origin, outcome, fault, code)
+            return self._requested(row)
 
-    def add(self, graphs: "Pool | Iterable[nx.Graph]") -> list[str]:
-        """Append graphs to the pool, and return their ids."""
-        with self.folder.lock("choose"):
-            pool = self.pool
-            added = self.problem.admit(graphs, start=len(pool))
-            pool.extended(added)
-            with self.store.transaction():
-                parts = self.store.setting("pool_parts")
-                self.folder.put_pool(f"pool/{parts}", added)
-                self.store.set(pool_parts=parts + 1)
-        return added.ids.tolist()
-
-    def enqueue(self, ids: Iterable[Any], origin: str = "user") -> None:
-        """Have these graphs handed out next. Pending and evaluated ones are left as they are."""
+    def correct(self, trial: Trial, outcome: Outcome, fault: Fault | None) -> None:
+        """Put a result that a person told in the place of the graph's present one."""
         with self.store.transaction():
-            for row in dict.fromkeys(self.pool.rows(ids).tolist()):
-                trial = self.store.trials.get(row)
-                if trial and trial.status == "queued":
-                    self.store.put(trial._replace(origin=origin))
-                else:
-                    self._queue(row, origin)
+            self.rule(trial, Ruling.CORRECTED)
+            self._add(trial.row, trial.request.attempt, trial.origin, outcome, fault, None)
 
-    def release(self, ids: Iterable[Any] | None = None) -> list[str]:
-        """Give pending graphs back to the pool: by default, all that were asked for by hand."""
+    def record_control(self, row: int, outcome: Outcome, fault: Fault | None, code: str) -> None:
         with self.store.transaction():
-            if ids is None:
-                ids = [trial.id for trial in self.trials("pending") if trial.holder == "person"]
-            trials = self._named(ids, "pending", "queued")
-            for trial in trials:
-                self.store.put(trial._replace(status="released"))
-        return [trial.id for trial in trials]
+            self._add(row, NO_ATTEMPT, Origin.CONTROL, outcome, fault, code)
 
-    def retry(self, ids: Iterable[Any] | None = None) -> list[str]:
-        """Queue failed graphs again (by default, all). Their budget is refunded."""
+    def keep_spare(self, row: int, attempt: int, outcome: Outcome, code: str | None = None) -> None:
+        """Keep a result that was paid for but came too late to count."""
         with self.store.transaction():
-            trials = self.trials("failed", "error")
-            trials = trials if ids is None else self._named(ids, "failed", "error")
-            for trial in trials:
-                origin = "user" if trial.origin == "imported" else trial.origin
-                again = Trial(trial.row, trial.id, "queued", origin, trial.chosen, trial.round)
-                self.store.put(again._replace(forecasts=trial.forecasts))
-        return [trial.id for trial in trials]
+            fault = None if outcome.status == Status.OK else Fault.UNKNOWN
+            origin = self._requested(row).request.origin
+            number = self._add(row, attempt, origin, outcome, fault, code)
+            self.store.add_verdict(Verdict(number, Ruling.SPARE, "", time.time()))
+
+    def rule(self, trial: Trial, ruling: Ruling, reason: str = "") -> None:
+        """Give a verdict on the evaluation that counts for a graph."""
+        assert trial.evaluation is not None
+        verdict = Verdict(trial.evaluation.number, ruling, plain.printable(reason), time.time())
+        with self.store.transaction():
+            self.store.add_verdict(verdict)
+
+    def withdraw(self, trial: Trial, ruling: Ruling, reason: str = "") -> None:
+        """Take back a graph's result, or call off its request. The graph returns to the pool."""
+        with self.store.transaction():
+            if trial.evaluation:
+                self.rule(trial, ruling, reason)
+            self.change(trial, stage=Stage.VOID if ruling == Ruling.REDONE else Stage.RELEASED)
+
+    def try_again(self, trial: Trial, ruling: Ruling, reason: str = "") -> None:
+        """Withdraw a graph's result, and queue another attempt in the same place in the order."""
+        with self.store.transaction():
+            self.withdraw(trial, ruling, reason)
+            request = trial.request
+            self.change(
+                trial,
+                attempt=request.attempt + 1,
+                stage=Stage.QUEUED,
+                origin=Origin.USER if trial.origin == Origin.IMPORTED else request.origin,
+                holder=None,
+                time=time.time(),
+            )
+
+    def unsettled(self) -> list[Trial]:
+        """The failures for which it is not known yet whose fault they were."""
+        return [trial for trial in self.trials(Status.ERROR) if trial.fault == Fault.UNKNOWN]
 
     def recover(self) -> None:
-        """Queue again what a runner that has stopped was holding. Hold the "run" lock for this."""
+        """Queue again what a run that has ended was holding. Hold the run lock for this."""
         with self.store.transaction():
-            for trial in self.trials("pending"):
-                if trial.holder == "runner":
-                    self.store.put(trial._replace(status="queued"))
+            pending = [trial.request for trial in self.trials(Status.PENDING)]
+            self.hand_back(request for request in pending if request.holder == Holder.RUNNER)
 
-    def _queue(self, row: int, origin: str, **more: Any) -> None:
-        trial = self.store.trials.get(row)
-        if trial is None or trial.status == "released":
-            id = str(self.pool.ids[row])
-            self.store.put(Trial(row, id, "queued", origin, self.store.tick(), **more))
-
-    def _named(self, ids: Iterable[Any], *statuses: str) -> list[Trial]:
-        trials = []
-        for row in self.pool.rows(ids).tolist():
-            trial = self.store.trials.get(row)
-            if trial is None or trial.status not in statuses:
-                raise InputError(f"Graph {str(self.pool.ids[row])!r} is not {statuses[0]}.")
-            trials.append(trial)
-        return trials
-
-    def _settle(self, trial: Trial, outcome: Outcome, correct: bool) -> Trial:
-        if outcome.status == "invalid":
-            raise InputError(f"Graph {trial.id!r}: {outcome.reason}.")
-        if trial.status in ("ok", "failed"):
-            if _same(trial, outcome) or outcome.status == "retry":
-                return trial
-            if not correct:
-                raise InputError(
-                    f"Graph {trial.id!r} already has another result "
-                    f"({trial.reason or dict(trial.metrics)}). "
-                    "To replace it, tell it with correct=True (--correct)."
-                )
-        self.store.log(trial.id, outcome)
-        status, retries = outcome.status, trial.retries
-        if status == "retry":
-            status, retries = "queued" if retries < RETRIES else "error", retries + 1
-        trial = trial._replace(
-            status=status,
-            origin="user" if status == "queued" and trial.origin == "imported" else trial.origin,
-            retries=retries,
-            finished=None if status == "queued" else trial.finished or self.store.tick(),
-            metrics=outcome.metrics,
-            stored=outcome.stored,
-            reason=outcome.reason,
-            seconds=outcome.seconds,
-        )
-        self.store.put(trial)
+    def _requested(self, row: int) -> Trial:
+        trial = self.trial(row)
+        assert trial is not None
         return trial
 
-
-def _same(trial: Trial, outcome: Outcome) -> bool:
-    before, after = (plain.dumps(sorted(x.metrics.items())) for x in (trial, outcome))
-    return (trial.status, before) == (outcome.status, after)
+    def _add(
+        self,
+        row: int,
+        attempt: int,
+        origin: Origin,
+        outcome: Outcome,
+        fault: Fault | None,
+        code: str | None,
+    ) -> int:
+        number = len(self.store.rows.evaluations) + 1
+        cost = 0.0 if origin in (Origin.IMPORTED, Origin.CONTROL) else 1.0
+        version = self.store.setting("version")
+        self.store.add_evaluation(
+            Evaluation(
+                number, row, attempt, origin, outcome, fault, cost, version, code, time.time()
+            )
+        )
+        return number

@@ -1,45 +1,57 @@
 """Ask and tell: the one loop that every search goes through."""
 
-import time
-from collections.abc import Iterable, Mapping, Sequence
-from numbers import Integral
+import uuid
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from downselect.base import plain
-from downselect.base.arrays import fold, text_hash
+from downselect.base.checks import whole_number
 from downselect.base.errors import InputError
+from downselect.evaluation import Holder, Origin, Ruling, Stage, Status
 from downselect.graphs.pool import Pool
 from downselect.history import History, Prior
-from downselect.problem import Problem, replay
-from downselect.protocols import Proposal, Recall, Strategy
-from downselect.storage.folder import STORE, Folder
-from downselect.strategies.plugins import (
-    load_problem,
-    make_strategy,
-    registered,
-    strategy_name,
-    suggested_or,
-)
-from downselect.study import snapshot
+from downselect.problem import Problem
+from downselect.protocols import Recall, Strategy
+from downselect.storage.folder import Folder, Lock
+from downselect.strategies.plugins import strategy_name, suggested_or
+from downselect.study import priors, stored_code, telling
+from downselect.study.candidates import FIRST_PART, Candidates, object_attributes
+from downselect.study.choosing import Chooser
+from downselect.study.judging import interpret
 from downselect.study.ledger import Ledger
+from downselect.study.settings import check_pool, check_settings
+from downselect.study.standing import FINISHED, OPEN, Trial
+from downselect.study.versions import OnChange, adopt_version
 
 if TYPE_CHECKING:
     import networkx as nx
 
     from downselect.analysis.result import Result
 
+DEFAULT_TOP_K = 100
+# A batch below 10 refits too often to be worth it, and one above 250 chooses on stale models.
+_BATCH_RANGE = (10, 250)
+# A small pool gets a smaller batch, so that a search of a tenth of it still has six rounds.
+_BATCHES_IN_A_POOL = 60
+_SMALLEST_BATCH = 4
 
-class Study(Ledger):
-    """A search that the caller drives.
 
-    With `path` every result is committed as it is told, and an existing study is resumed:
-    arguments that are left out keep their stored values, and changed ones are refused. A new
-    study has `top_k=100`, `seed=0`, and the strategy that the problem suggests, else the default.
-    `prior` takes earlier studies, their results or their folders.
+class Study:
+    """A search that the caller drives: `ask` for graphs, evaluate them, and `tell` the results.
+
+    Args:
+        top_k: How many of the best graphs to find (100).
+        seed: The same seed gives the same search (0).
+        strategy: A name or an object. By default the problem's own, else "default".
+        prior: Earlier studies, their results or their folders, to learn from.
+        path: A folder in which every result is committed as it is told. A study that is there
+            already is resumed: arguments that are left out keep their stored values, and changed
+            ones are refused.
+        on_change: What becomes of the old results if the evaluator has changed: "redo", "forget"
+            or "accept". Without it, a change stops the study.
     """
 
     def __init__(
@@ -51,57 +63,60 @@ class Study(Ledger):
         strategy: str | Strategy | None = None,
         prior: Any = None,
         path: str | PathLike[str] | None = None,
+        on_change: str | None = None,
     ) -> None:
         if not isinstance(problem, Problem):
             raise InputError(f"Expected a ds.Problem, not a {type(problem).__name__}.")
-        priors, strategy = _priors(prior), suggested_or(strategy, problem)
-        given = problem.settings() | {
+        earlier, strategy = _priors(prior), suggested_or(strategy, problem)
+        arguments = {
             "top_k": None if top_k is None else whole_number("top_k", top_k, 1),
             "seed": None if seed is None else whole_number("seed", seed, 0),
             "strategy": None if strategy is None else strategy_name(strategy),
-            "prior": None if prior is None else list(map(_summary, priors)),
+            "prior": None if prior is None else list(map(priors.summary, earlier)),
         }
-        given = {name: value for name, value in given.items() if value is not None}
-        suggested = strategy_name(problem.strategy or "default")
-        defaults = {"top_k": 100, "seed": 0, "strategy": suggested, "prior": []}
+        given = problem.settings() | {k: v for k, v in arguments.items() if v is not None}
+        choice = OnChange.of(on_change)
+
         folder = Folder(None if path is None else Path(path).expanduser().absolute())
-        code = {"reference": problem.reference, "evaluator": problem.evaluator_name}
-        folder.begin(defaults | given | code, problem.pool, priors)
-        super().__init__(folder, problem)
-        folder.check_settings(self.settings, given)
-        folder.check_pool(self.pool, problem.pool)
-        self._pools.clear()
-        self._strategy = strategy
+        if folder.holds_study():
+            folder.open()
+        else:
+            pools = {FIRST_PART: problem.pool, **priors.as_pools(earlier)}
+            folder.create(_first_settings(problem, len(earlier)) | given, pools)
+        self._attach(folder, problem)
+        check_settings(self.path, self.settings, given)
+        check_pool(self.path, self.candidates.first, self.pool, problem.pool)
+        self.candidates.use_originals(problem.pool)
+        self._strategy, self.on_change = strategy, choice
+        if choice:
+            self.check_version()
 
     @classmethod
     def open(cls, path: str | PathLike[str]) -> "Study":
         """Open a stored study without its problem's code."""
-        path = Path(path).expanduser().absolute()
-        if not (path / STORE).is_file() or not (folder := Folder(path)).store.format:
-            raise InputError(f"{path} holds no study. Start one with `downselect run` or `init`.")
-        with folder.store.transaction(write=False):
-            settings = folder.store.settings()
-        names = ("goal", "limits", "known", "features", "name", "options")
-        problem = Problem(folder.get_pool("pool/0"), **{name: settings[name] for name in names})
-        problem.reference = settings["reference"]
+        folder = Folder(Path(path).expanduser().absolute())
+        if not folder.holds_study():
+            raise InputError(
+                f"{folder.path} holds no study. Start one with `downselect run` or `init`."
+            )
+        folder.open()
         study = cls.__new__(cls)
-        Ledger.__init__(study, folder, problem)
-        study._strategy = None
+        study._attach(folder, stored_code.problem_without_code(folder))
+        study._strategy, study.on_change = None, None
         return study
 
-    def load_code(self) -> None:
-        """Import the problem of an opened study again, to evaluate, draw or export."""
-        problem, reference = self.problem, self.settings["reference"]
-        found = problem.but(evaluate=replay)
-        if reference:
-            found = load_problem(*reference)
-        elif problem.name in registered("problems") and problem.options:
-            found = load_problem(problem.name, problem.options)
-        # A study that only borrowed a built-in's graphs must not get its evaluator.
-        if reference or found.evaluator_name == self.settings["evaluator"]:
-            self.folder.check_settings(self.settings, {"options": found.settings()["options"]})
-            for name in ("evaluate", "draw", "export", "meshes", "strategy"):
-                setattr(problem, name, getattr(found, name))
+    def _attach(self, folder: Folder, problem: Problem) -> None:
+        self.folder, self.store, self.problem = folder, folder.store, problem
+        self.path = folder.path
+        self.ledger, self.candidates = Ledger(self.store, problem.learned), Candidates(folder)
+        self._chooser = Chooser(folder, self.ledger, self.candidates, problem)
+        with self.store.transaction(write=False):
+            self.settings = self.store.settings()
+
+    @property
+    def pool(self) -> Pool:
+        """The problem's graphs, then those added since."""
+        return self.candidates.pool
 
     @property
     def top_k(self) -> int:
@@ -109,67 +124,149 @@ class Study(Ledger):
 
     @property
     def default_batch(self) -> int:
-        """A quarter of top_k within 10 to 250, and less in a small pool."""
-        return min(int(np.clip(self.top_k // 4, 10, 250)), max(len(self.pool) // 60, 4))
+        """A quarter of `top_k` within 10 to 250, and less in a small pool."""
+        by_top_k = int(np.clip(self.top_k // 4, *_BATCH_RANGE))
+        return min(by_top_k, max(len(self.pool) // _BATCHES_IN_A_POOL, _SMALLEST_BATCH))
 
     @property
-    def strategy(self) -> Strategy:
-        if self._strategy is None:
-            name = self.settings["strategy"]
-            nameless = ":" not in name and name not in registered("strategies")
-            if nameless and self.problem.strategy is None:
-                self.load_code()
-            self._strategy = suggested_or(name, self.problem)
-            if nameless and self._strategy is name:
-                self._strategy = None
-                raise InputError(
-                    f"This study chooses with the object {name!r}. Open it from Python and pass "
-                    "that object as strategy=, or start a study with a strategy as file.py:name."
-                )
-        if isinstance(self._strategy, str):
-            self._strategy = make_strategy(self._strategy)
-        return self._strategy
+    def spent(self) -> int:
+        """What counts against a budget: not imports, controls or the machine's failures."""
+        with self.ledger.reading() as standing:
+            return round(standing.spent)
+
+    @property
+    def pending(self) -> list[str]:
+        """The ids that were handed out and have no result yet."""
+        return [trial.id for trial in self.trials(Status.PENDING)]
 
     @property
     def recall(self) -> Recall | None:
-        """The latest estimate of how much of the true top k has been evaluated."""
-        with self.store.transaction(write=False):
-            recall = self.store.setting("recall")
-        return recall and Recall(*recall)
+        """The latest estimate of how much of the true top k has been evaluated, if it holds."""
+        return self._chooser.recall()
 
-    def ask(self, count: int | None = None) -> "list[nx.Graph]":
-        """The next graphs to evaluate. Fewer come when the pool or the strategy has no more."""
-        count = self.default_batch if count is None else whole_number("count", count, 0)
-        with self.folder.lock("choose"):
-            with self.folder.lock("run", wait=0) as no_runner:
-                if no_runner:
-                    self.recover()
-            while (short := count - self.count("queued")) > 0 and self._choose(short):
-                pass
-            return self.take(count, "person")
+    @property
+    def strategy(self) -> Strategy:
+        if self._strategy is None or isinstance(self._strategy, str):
+            if stored_code.needs_problem(self.settings["strategy"], self.problem):
+                self.load_code()
+            self._strategy = stored_code.strategy_of(self.settings["strategy"], self.problem)
+        return self._strategy
 
-    def choose(self, count: int) -> int:
-        """Have the strategy queue about `count` graphs for `take`; return how many it gave."""
-        with self.folder.lock("choose"):
-            return self._choose(count)
+    def trials(self, *statuses: Status) -> list[Trial]:
+        """Where the graphs with these statuses stand, in the order in which they were chosen."""
+        return self.ledger.trials(*statuses)
+
+    def count(self, *statuses: Status) -> int:
+        return len(self.trials(*statuses))
 
     def history(self) -> History:
         """What the strategy is shown."""
-        with self.store.transaction(write=False):
-            pool, trials = self.pool, list(self.store.trials.values())
-        priors = self.folder.priors(self.settings["prior_count"], self.problem.features)
-        return snapshot.history(self.problem, pool, trials, self.top_k, priors)
+        return self._chooser.history()
+
+    def ask(self, count: int | None = None, *, as_text: bool = False) -> "list[nx.Graph]":
+        """The next graphs to evaluate. Fewer come when the pool or the strategy has no more.
+
+        A study that was opened without its problem holds objects among the attributes only as
+        their text. It hands such graphs out only with `as_text`.
+        """
+        count = self.default_batch if count is None else whole_number("count", count, 0)
+        self.check_version()
+        with self.folder.lock(Lock.CHOOSE):
+            with self.folder.lock(Lock.RUN, wait=0) as no_run:
+                if no_run:
+                    self.ledger.recover()
+            while (short := count - self.count(Status.QUEUED)) > 0:
+                if not self._chooser.choose(self.strategy, short):
+                    break
+            with self.store.transaction():
+                trials = self.ledger.next_queued(count)
+                self.ledger.hand_out(trials, Holder.PERSON)
+                return [self.candidates.graph(trial.id, as_text) for trial in trials]
+
+    def choose(self, count: int) -> int:
+        """Have the strategy queue about `count` graphs, and return how many it gave."""
+        with self.folder.lock(Lock.CHOOSE):
+            return self._chooser.choose(self.strategy, count)
+
+    def tell(self, id: Any, result: Any, *, correct: bool = False) -> Status:
+        """Record what evaluating a graph gave: a number, a mapping, None or an exception.
+
+        A graph that was never asked for is an imported result, and spends no budget. Telling the
+        same result again changes nothing; another one needs `correct=True`. Returns the graph's
+        status, which is "queued" after a `ds.Retry` that has tries left.
+        """
+        return self.tell_all([(id, result)], correct=correct)[0]
+
+    def tell_all(
+        self, results: Mapping[Any, Any] | Iterable[tuple[Any, Any]], *, correct: bool = False
+    ) -> list[Status]:
+        """`tell` for several graphs. They are recorded together or not at all."""
+        pairs = list(results.items() if hasattr(results, "items") else results)
+        outcomes = [interpret(result, self.problem.learned) for _, result in pairs]
+        statuses, told = [], set()
+        with self.store.transaction():
+            self.check_version()
+            pool = self.pool
+            for row, outcome in zip(pool.rows(id for id, _ in pairs), outcomes, strict=True):
+                # Two different results for one graph in one call do not correct each other.
+                may_correct = correct and row not in told
+                id = str(pool.ids[row])
+                statuses.append(telling.tell(self.ledger, int(row), id, outcome, may_correct))
+                told.add(row)
+        return statuses
+
+    def add(self, graphs: "Pool | Iterable[nx.Graph]") -> list[str]:
+        """Append graphs to the pool, and return their ids."""
+        with self.folder.lock(Lock.CHOOSE):
+            added = self.problem.admit(graphs, start=len(self.pool))
+            self.candidates.add(added)
+        return added.ids.tolist()
+
+    def enqueue(self, ids: Iterable[Any], origin: Origin = Origin.USER) -> None:
+        """Have these graphs handed out next. Pending and evaluated ones are left as they are."""
+        with self.store.transaction():
+            pool = self.pool
+            for row in pool.rows(ids).tolist():
+                trial = self.ledger.trial(row)
+                if trial and trial.status == Status.QUEUED:
+                    self.ledger.change(trial, origin=origin)
+                else:
+                    self.ledger.queue(row, str(pool.ids[row]), origin)
+
+    def release(self, ids: Iterable[Any] | None = None) -> list[str]:
+        """Give pending graphs back to the pool: by default, all that were asked for by hand."""
+        with self.store.transaction():
+            if ids is None:
+                ids = [t.id for t in self.trials(Status.PENDING) if t.request.holder == Holder.PERSON]
+            trials = self._named(ids, OPEN, "pending")
+            for trial in trials:
+                self.ledger.change(trial, stage=Stage.RELEASED)
+        return [trial.id for trial in trials]
+
+    def retry(self, ids: Iterable[Any] | None = None) -> list[str]:
+        """Queue failed graphs again (by default, all). Their budget is refunded."""
+        failures = (Status.FAILED, Status.ERROR)
+        with self.store.transaction():
+            trials = self.trials(*failures) if ids is None else self._named(ids, failures, "failed")
+            return self.redo([trial.id for trial in trials], "the failure was tried again")
+
+    def redo(self, ids: Iterable[Any], reason: str = "") -> list[str]:
+        """Withdraw these graphs' results, refund them, and queue the graphs again.
+
+        The old results stay in `result.attempts`, with the `reason`. A graph that is pending is
+        called off and queued again, so that the result of its present job will not count.
+        """
+        with self.store.transaction():
+            trials = self._named(ids, (*FINISHED, Status.PENDING), "evaluated")
+            for trial in trials:
+                self.ledger.try_again(trial, Ruling.REDONE, str(reason))
+        return [trial.id for trial in trials]
 
     def refresh(self) -> None:
         """Bring the shortlist and the recall estimate up to date. Later choices are unaffected."""
-        with self.folder.lock("choose"):
-            history = self.history()
-            with self.store.transaction(write=False):
-                current = self.store.setting("outlook_of") == _stamp(history)
-            if not current:
-                proposal = self._propose(history, 0)
-                with self.store.transaction():
-                    self._keep_outlook(proposal, history)
+        if not self._chooser.is_current():
+            with self.folder.lock(Lock.CHOOSE):
+                self._chooser.refresh(self.strategy)
 
     def result(self, refresh: bool = True) -> "Result":
         """The tables as they stand. They are also written to the study's folder.
@@ -185,91 +282,57 @@ class Study(Ledger):
             result.save_tables()
         return result
 
-    def _propose(self, history: History, count: int) -> Proposal:
-        with self.store.transaction(write=False):
-            number, state = self.store.round_count(), self.store.arrays("state")
-        visible = self.pool.showing(self.problem.features)
-        visible.cache_folder = self.path and self.path / "cache"
-        key = fold(self.settings["seed"], number)
-        return self.strategy.propose(key, state, visible, history, min(count, len(history.free)))
+    def check_version(self) -> None:
+        """Refuse to go on if the problem's `version` would mix with results of another."""
+        adopt_version(self.ledger, self.problem.version, self.on_change)
 
-    def _choose(self, count: int) -> int:
-        history = self.history()
-        if not len(history.free):
-            return 0
-        started = time.perf_counter()
-        proposal = self._propose(history, count)
-        rows = self._checked(proposal, history)
-        if not rows and len(history.pending):
-            return 0
-        recall = proposal.outlook and proposal.outlook.recall
-        notes = {
-            "known": len(history),
-            "proposed": len(rows),
-            "seconds": time.perf_counter() - started,
-            **dict(zip(("recall", "recall_low", "recall_high"), recall or (), strict=False)),
-            **proposal.diagnostics,
-        }
-        with self.store.transaction():
-            number = self.store.round_count()
-            for position, row in enumerate(rows):
-                forecasts = {name: values[position] for name, values in proposal.forecasts.items()}
-                self._queue(row, "strategy", round=number, forecasts=forecasts)
-            self.store.add_round(number, notes)
-            self.store.set_arrays("state", proposal.state)
-            self._keep_outlook(proposal, history)
-        return len(rows)
+    def load_code(self) -> None:
+        """Import the problem of an opened study again, to evaluate, draw or export."""
+        if found := stored_code.load_problem_of(self.path, self.settings, self.problem):
+            for name in ("evaluate", "draw", "export", "meshes", "strategy", "version"):
+                setattr(self.problem, name, getattr(found, name))
+            if self.settings["object_attributes"]:
+                check_pool(self.path, self.candidates.first, self.pool, found.pool)
+                self.candidates.use_originals(found.pool)
 
-    def _checked(self, proposal: Proposal, history: History) -> list[int]:
-        blame = f"The strategy {self.settings['strategy']!r}"
-        if not isinstance(proposal, Proposal):
-            raise InputError(f"{blame} must return a ds.Proposal.")
-        rows = np.asarray(proposal.rows)
-        if len(np.unique(rows)) != rows.size or not np.isin(rows, history.free).all():
-            raise InputError(f"{blame} proposed a graph twice, or one that is not in history.free.")
-        if any(np.asarray(array).dtype.hasobject for array in proposal.state.values()):
-            raise InputError(f"{blame} keeps objects in its state; only plain arrays are stored.")
-        return rows.astype(int).tolist()
-
-    def _keep_outlook(self, proposal: Proposal, history: History) -> None:
-        outlook = proposal.outlook
-        self.store.set_arrays("outlook", snapshot.outlook_arrays(outlook))
-        self.store.set(recall=outlook and outlook.recall, outlook_of=_stamp(history))
-        self.store.set(outlook_known=len(history))
+    def _named(self, ids: Iterable[Any], statuses: Iterable[Status], wanted: str) -> list[Trial]:
+        trials, pool = [], self.pool
+        for row in dict.fromkeys(pool.rows(ids).tolist()):
+            trial = self.ledger.trial(row)
+            if trial is None or trial.status not in statuses:
+                raise InputError(f"Graph {str(pool.ids[row])!r} is not {wanted}.")
+            trials.append(trial)
+        return trials
 
 
-def whole_number(name: str, value: Any, least: int) -> int:
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-    return int(value)
-
-
-def _stamp(history: History) -> int:
-    """Changes whenever the outlook could."""
-    unevaluated = len(history.free) + len(history.pending)
-    return text_hash(plain.dumps([history.rows, history.values, unevaluated]))
+def _first_settings(problem: Problem, prior_count: int) -> dict[str, Any]:
+    """A new study's settings, apart from those that the user gave."""
+    return {
+        "id": uuid.uuid4().hex,
+        "top_k": DEFAULT_TOP_K,
+        "seed": 0,
+        "strategy": strategy_name(problem.strategy or "default"),
+        "prior": [],
+        "prior_count": prior_count,
+        "pool_parts": 1,
+        "object_attributes": object_attributes(0, problem.pool),
+        "reference": problem.reference,
+        "evaluator": problem.evaluator_name,
+        "version": problem.version,
+        "code_settled_for": problem.version,
+    }
 
 
 def _priors(prior: Any) -> list[Prior]:
-    several = isinstance(prior, Iterable) and not isinstance(prior, str | Mapping | Prior)
-    sources: Sequence[Any] = [] if prior is None else list(prior) if several else [prior]
-    priors = []
-    for source in sources:
-        study = Study.open(source) if isinstance(source, str | PathLike) else source
-        study = getattr(study, "study", study)
-        if isinstance(study, Study):
-            history = study.history()
-            if not history.ok.any():
-                raise InputError("A prior study has no result to learn from.")
-            study = Prior(Pool(study.pool.layout.take(history.rows)), history.target)
-        if not isinstance(study, Prior):
-            raise InputError(f"prior= takes studies, results or their folders, not {source!r:.80}.")
-        priors.append(study)
-    return priors
-
-
-def _summary(prior: Prior) -> str:
-    digest = text_hash(plain.dumps([prior.pool.digests, np.argsort(prior.target, kind="stable")]))
-    return f"{len(prior.pool)} results, digest {digest:016x}"
+    """The priors for the argument `prior=`: one or several studies, results or folders."""
+    if prior is None:
+        return []
+    if isinstance(prior, Prior):
+        return [prior]
+    if isinstance(prior, str | PathLike):
+        return _priors(Study.open(prior))
+    if isinstance(study := getattr(prior, "study", prior), Study):
+        return [priors.prior_of(study.pool, study.history())]
+    if isinstance(prior, Iterable) and not isinstance(prior, Mapping):
+        return [each for source in prior for each in _priors(source)]
+    raise InputError(f"prior= takes studies, results or their folders, not {prior!r:.80}.")

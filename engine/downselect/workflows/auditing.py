@@ -10,12 +10,34 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.stats import hypergeom
 
 from downselect.base.arrays import fold
 from downselect.base.errors import InputError
-from downselect.execution.runner import Plan, run
-from downselect.study.ledger import FINISHED
+from downselect.evaluation import Fault, Origin, Status
+from downselect.execution.plan import Plan
+from downselect.execution.runner import run
+from downselect.study.standing import FINISHED, KNOWN, Basis
 from downselect.study.study import Study
+
+
+class _Terms(NamedTuple):
+    """An audit as it was drawn.
+
+    Attributes:
+        threshold: The k-th best value then, with higher as better.
+        population: How many graphs had no result then. `sample` holds the rows drawn from them.
+        finished: How many had been evaluated.
+        basis: The fields of the study's `Basis` then.
+    """
+
+    recall: float
+    confidence: float
+    threshold: float
+    population: int
+    finished: int
+    sample: np.ndarray
+    basis: dict[str, int]
 
 
 class Audit(NamedTuple):
@@ -51,29 +73,28 @@ def audit(
     """Quote an audit of a study or result; with `spend`, carry it out.
 
     An audit that was begun is continued on its own terms, and a finished one is reported again
-    until more has been evaluated. Without an evaluator the sample is queued for `ask`. `how`
-    takes `workers`, `timeout` and `executor`.
+    until more has been evaluated. It is drawn anew once graphs are added, or a result that it
+    rested on is corrected or redone. Without an evaluator the sample is queued for `ask`. `how`
+    takes `workers`, `timeout`, `executor` and `patience`.
     """
     study = getattr(study, "study", study)
     if not (0 < recall <= 1 and 0 < confidence < 1):
         raise InputError("recall and confidence must be between 0 and 1.")
-    with study.store.transaction(write=spend):
-        terms = study.store.setting("audit")
-        if terms is None or _superseded(study, terms, recall, confidence):
-            terms = _draw(study, recall, confidence)
-        if spend:
-            study.store.set(audit=terms)
-            study.enqueue(study.pool.ids[terms["sample"]], origin="audit")
-    while spend and study.problem.evaluate and (left := _standing(study, terms).left):
-        spent = study.spent
-        if study.count("queued"):
-            queued = sum(trial.origin != "strategy" for trial in study.trials("queued"))
-            run(study, Plan(spent + queued, **how))
-        elif any(trial.holder == "runner" for trial in study.trials("pending")):
-            run(study, Plan(spent + left, **how))
-        if study.spent == spent:
-            break
-    return _standing(study, terms)
+    evaluates = spend and study.problem.evaluate is not None
+    if evaluates:
+        run(study, Plan(0, **how))  # which settles first whether the evaluator has changed
+    while True:
+        with study.store.transaction(write=spend):
+            terms = _current_terms(study, recall, confidence)
+            if spend:
+                study.store.set(audit=terms._asdict())
+                study.enqueue(study.pool.ids[terms.sample], Origin.AUDIT)
+        queued = sum(trial.origin != Origin.STRATEGY for trial in study.trials(Status.QUEUED))
+        standing = _standing(study, terms)
+        if not (evaluates and queued and standing.left):
+            return standing
+        # The run ends with the sample, and does not go on to what the strategy would choose.
+        run(study, Plan(study.spent + queued, only_named=True, **how))
 
 
 def sample_size(population: int, top_k: int, recall: float, confidence: float) -> int:
@@ -94,12 +115,28 @@ def most_missed(population: int, sample: int, hits: int, confidence: float) -> i
 
 
 def _unlikely(hits: int, population: int, better: int, sample: int, confidence: float) -> bool:
-    from scipy.stats import hypergeom
-
+    """Whether so few hits would be too rare if `better` graphs of the population beat the value."""
     return better > population or hypergeom.cdf(hits, population, better, sample) <= 1 - confidence
 
 
-def _draw(study: Study, recall: float, confidence: float) -> dict[str, Any]:
+def _current_terms(study: Study, recall: float, confidence: float) -> _Terms:
+    stored = study.store.setting("audit")
+    terms = stored and _Terms(**stored)
+    if terms and not _is_superseded(study, terms, recall, confidence):
+        return terms
+    return _draw(study, recall, confidence)
+
+
+def _is_superseded(study: Study, terms: _Terms, recall: float, confidence: float) -> bool:
+    with study.ledger.reading() as standing:
+        if not standing.still_holds(Basis(**terms.basis), len(study.pool)):
+            return True
+    moved_on = study.count(*FINISHED) > terms.finished + len(terms.sample)
+    other_terms = (terms.recall, terms.confidence) != (recall, confidence)
+    return not _standing(study, terms).left and (moved_on or other_terms)
+
+
+def _draw(study: Study, recall: float, confidence: float) -> _Terms:
     history = study.history()
     if len(history.goals) > 1:
         raise InputError("An audit needs a single goal.")
@@ -108,38 +145,33 @@ def _draw(study: Study, recall: float, confidence: float) -> dict[str, Any]:
             f"An audit needs {history.top_k} results within the limits, and there are "
             f"{len(history.top)}. Search further first."
         )
-    errors = [trial.row for trial in study.trials("error")]
-    rest = np.sort(np.concatenate([history.free, history.pending, errors]).astype(int))
-    size = sample_size(len(rest), history.top_k, recall, confidence)
+    with study.ledger.reading() as standing:
+        basis = standing.basis(len(study.pool))
+    population = np.sort(history.unevaluated)
+    size = sample_size(len(population), history.top_k, recall, confidence)
     random = np.random.default_rng(fold(study.settings["seed"], "audit", len(history)))
-    return {
-        "recall": recall,
-        "confidence": confidence,
-        "threshold": history.values[history.top[-1], 0],
-        "population": len(rest),
-        "pool": len(study.pool),
-        "finished": study.count(*FINISHED),
-        "sample": random.choice(rest, size, replace=False),
-    }
+    return _Terms(
+        recall,
+        confidence,
+        threshold=history.values[history.top[-1], 0],
+        population=len(population),
+        finished=study.count(*FINISHED),
+        sample=random.choice(population, size, replace=False),
+        basis=basis._asdict(),
+    )
 
 
-def _superseded(study: Study, terms: dict[str, Any], recall: float, confidence: float) -> bool:
-    if terms["pool"] != len(study.pool):
-        return True
-    moved_on = study.count(*FINISHED) > terms["finished"] + len(terms["sample"])
-    other_terms = (terms["recall"], terms["confidence"]) != (recall, confidence)
-    return not _standing(study, terms).left and (moved_on or other_terms)
-
-
-def _standing(study: Study, terms: dict[str, Any]) -> Audit:
-    sample, history = terms["sample"], study.history()
-    left = int((~np.isin(sample, [trial.row for trial in study.trials(*FINISHED)])).sum())
-    quote = Audit(terms["recall"], terms["confidence"], terms["population"], len(sample), left)
+def _standing(study: Study, terms: _Terms) -> Audit:
+    sample, history = terms.sample, study.history()
+    given_up = [trial for trial in study.trials(Status.ERROR) if trial.fault != Fault.UNKNOWN]
+    done = [trial.row for trial in (*study.trials(*KNOWN), *given_up)]
+    left = int((~np.isin(sample, done)).sum())
+    quote = Audit(terms.recall, terms.confidence, terms.population, len(sample), left)
     if left:
         return quote
-    better = history.rows[history.feasible & (history.values[:, 0] > terms["threshold"])]
+    better = history.rows[history.feasible & (history.values[:, 0] > terms.threshold)]
+    hits = int(np.isin(sample, better).sum())
     # A graph that the machine could not evaluate may be better, and it has not been found.
     unknown = int((~np.isin(sample, history.rows)).sum())
-    hits = int(np.isin(sample, better).sum())
-    missed = unknown + most_missed(quote.population, len(sample), hits + unknown, quote.confidence)
+    missed = unknown + most_missed(terms.population, len(sample), hits + unknown, terms.confidence)
     return quote._replace(hits=hits, bound=max(1 - missed / history.top_k, 0.0))

@@ -6,7 +6,8 @@ from typing import Any
 
 from downselect.analysis.result import Result
 from downselect.base.errors import DownselectError, InputError
-from downselect.execution.runner import Plan, run
+from downselect.execution.plan import Plan
+from downselect.execution.runner import run, sigterm_raises
 from downselect.problem import Problem
 from downselect.protocols import Strategy
 from downselect.study.study import Study
@@ -21,6 +22,7 @@ def search(
     strategy: str | Strategy | None = None,
     prior: Any = None,
     path: str | PathLike[str] | None = None,
+    on_change: str | None = None,
     batch: int | None = None,
     workers: int | None = None,
     timeout: float | None = None,
@@ -29,28 +31,40 @@ def search(
 ) -> Result:
     """Find the best `top_k` graphs within `budget` evaluations.
 
-    `Study` explains `top_k`, `seed`, `strategy`, `prior` and `path`. `Plan` explains the rest, and
-    has `more`: `until_recall`, `until`, `retry_failed` and `keep_going`. Whatever ends the search
-    early, the exception carries what was found as its `result`.
+    `Study` explains `top_k`, `seed`, `strategy`, `prior`, `path` and `on_change`. `Plan` explains
+    the rest, and has `more`: `patience`, `until_recall`, `until`, `retry_failed` and `keep_going`.
+    Whatever ends the search early, the exception carries what was found as its `result`.
     """
     plan = Plan.of(problem, budget, batch, workers, timeout, executor, **more)
     if isinstance(problem, Problem) and problem.evaluate is None:
         raise InputError("This problem has no evaluate function: drive it with ds.Study.")
-    study = Study(problem, top_k=top_k, seed=seed, strategy=strategy, prior=prior, path=path)
-    try:
-        run(study, plan)
-        result = study.result()
-    except BaseException as stop:
-        stop.add_note(
-            f"Every finished evaluation is in {study.path}; the same call resumes."
-            if study.path
-            else "The finished evaluations are in this exception's `result`."
-        )
-        with suppress(DownselectError):
-            vars(stop)["result"] = result = study.result(refresh=False)
-            if study.path:
-                result.save_tables()
-        raise
+    study = Study(
+        problem,
+        top_k=top_k,
+        seed=seed,
+        strategy=strategy,
+        prior=prior,
+        path=path,
+        on_change=on_change,
+    )
+    with sigterm_raises():
+        try:
+            run(study, plan)
+            result = study.result()
+        except BaseException as stop:
+            _leave_results(study, stop)
+            raise
     if study.path:
         result.save()
     return result
+
+
+def _leave_results(study: Study, stop: BaseException) -> None:
+    """Put what was found on the exception that ends a search, and in the study's tables."""
+    with suppress(DownselectError), study.store.database.hurried():
+        vars(stop)["result"] = result = study.result(refresh=False)
+        if study.path is None:
+            stop.add_note("The finished evaluations are in this exception's `result`.")
+        else:
+            result.save_tables()
+            stop.add_note(f"The finished evaluations are in {study.path}; the same call resumes.")

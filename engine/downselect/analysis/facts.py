@@ -1,0 +1,39 @@
+"""How a study stands, in sentences for people."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from downselect.analysis.tables import Attempt
+from downselect.evaluation import Fault, Origin, Ruling, Status
+
+
+def limits_text(limits: Mapping[str, tuple[float, float]]) -> str:
+    return ", ".join(
+        f"{name} {relation} {bound:g}"
+        for name, bounds in limits.items()
+        for relation, bound in zip((">=", "<="), bounds, strict=True)
+        if math.isfinite(bound)
+    )
+
+
+def counts_text(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+
+
+def uncharged_text(attempts: Sequence[Attempt]) -> str:
+    """The evaluations that ran, or were told, but do not count against the budget."""
+    return counts_text(Counter(filter(None, map(_why_uncharged, attempts))))
+
+
+def _why_uncharged(attempt: Attempt) -> str | None:
+    ruling = attempt.verdict.ruling if attempt.verdict else None
+    if attempt.evaluation.origin == Origin.CONTROL:
+        return "controls" if attempt.status == Status.OK else "controls that failed"
+    if ruling is None or not ruling.withdraws:
+        return None
+    if attempt.fault == Fault.MACHINE:
+        return "failures of the machine"
+    if ruling in (Ruling.REPEATED, Ruling.UNSETTLED):
+        return "failures tried again"
+    return str(ruling)

@@ -1,0 +1,119 @@
+"""Trials and evaluations as DataFrames, in the user's own signs and units."""
+
+from collections.abc import Container, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from downselect.evaluation import Evaluation, Fault, Outcome, Status, Verdict
+from downselect.study.judging import kind_of
+from downselect.study.standing import Standing, Trial
+
+# So many characters of the evaluator's digest stand for a version that the user has not named.
+_SHORT_DIGEST = 8
+
+
+class Attempt(NamedTuple):
+    """An evaluation with the last word on it."""
+
+    evaluation: Evaluation
+    fault: Fault | None
+    verdict: Verdict | None
+
+    @property
+    def status(self) -> Status:
+        return Status.FAILED if self.fault == Fault.DESIGN else self.evaluation.outcome.status
+
+
+def attempts_of(standing: Standing) -> list[Attempt]:
+    verdicts = standing.rows.verdict_on
+    return [
+        Attempt(evaluation, standing.fault(evaluation), verdicts.get(evaluation.number))
+        for evaluation in standing.rows.evaluations
+    ]
+
+
+def frame(*groups: Mapping[str, Any]) -> pd.DataFrame:
+    """These groups of columns, in order. A name that is taken gets an underscore after it."""
+    columns: dict[str, Any] = {}
+    for group in groups:
+        for name, column in group.items():
+            columns[unused(name, columns)] = column
+    return pd.DataFrame(columns)
+
+
+def unused(name: str, taken: Container[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name
+
+
+def texts(values: Sequence[Any]) -> pd.Series:
+    """A column of text, in which None is blank."""
+    return pd.Series(["" if value is None else str(value) for value in values], dtype=str)
+
+
+def metric_columns(outcomes: Sequence[Outcome], names: Sequence[str]) -> dict[str, np.ndarray]:
+    return {
+        name: np.array([outcome.metrics.get(name, np.nan) for outcome in outcomes], float)
+        for name in names
+    }
+
+
+def trial_columns(trials: Sequence[Trial]) -> dict[str, Any]:
+    """The bookkeeping columns of `result.evaluations`."""
+    evaluations = [trial.evaluation for trial in trials if trial.evaluation]
+    return {
+        "reason": texts([trial.reason for trial in trials]),
+        "seconds": np.array([trial.outcome.seconds for trial in trials], float),
+        "round": pd.Series([trial.request.round for trial in trials], dtype="Int64"),
+        "origin": texts([trial.origin for trial in trials]),
+        "fault": texts([trial.fault for trial in trials]),
+        "fidelity": texts([evaluation.fidelity for evaluation in evaluations]),
+        "repeat": np.array([evaluation.repeat for evaluation in evaluations], int),
+        "version": texts(list(map(_version, evaluations))),
+        "cost": np.array([trial.cost for trial in trials], float),
+    }
+
+
+def attempt_table(attempts: Sequence[Attempt], ids: np.ndarray, first: list[str]) -> pd.DataFrame:
+    """`result.attempts`. `first` names the metrics that come before the others."""
+    evaluations = [attempt.evaluation for attempt in attempts]
+    outcomes = [evaluation.outcome for evaluation in evaluations]
+    others = {name for outcome in outcomes for name in outcome.metrics} - set(first)
+    verdicts = [attempt.verdict for attempt in attempts]
+    return frame(
+        {
+            "id": texts([ids[evaluation.row] for evaluation in evaluations]),
+            "status": texts([attempt.status for attempt in attempts]),
+        },
+        metric_columns(outcomes, [*first, *sorted(others)]),
+        {
+            "reason": texts([outcome.reason for outcome in outcomes]),
+            "seconds": np.array([outcome.seconds for outcome in outcomes], float),
+            "origin": texts([evaluation.origin for evaluation in evaluations]),
+            "fault": texts([attempt.fault for attempt in attempts]),
+            "version": texts(list(map(_version, evaluations))),
+            "verdict": texts([verdict and verdict.ruling for verdict in verdicts]),
+            "note": texts([verdict and verdict.reason for verdict in verdicts]),
+            "time": pd.to_datetime([each.time for each in evaluations], unit="s", utc=True),
+        },
+    )
+
+
+def failure_table(trials: Sequence[Trial]) -> pd.DataFrame:
+    """Failures by their kind, the commonest first."""
+    groups: dict[tuple[Status, str], list[Trial]] = {}
+    for trial in trials:
+        if trial.status != Status.OK:
+            groups.setdefault((trial.status, kind_of(trial.reason)), []).append(trial)
+    rows = [
+        (len(group), str(group[0].status), group[0].reason, group[0].id)
+        for group in sorted(groups.values(), key=len, reverse=True)
+    ]
+    return pd.DataFrame(rows, columns=["count", "status", "reason", "example"])
+
+
+def _version(evaluation: Evaluation) -> str:
+    return evaluation.version or (evaluation.code or "")[:_SHORT_DIGEST]

@@ -1,0 +1,38 @@
+"""The user's function, made to give an `Outcome` whatever happens."""
+
+import time
+import traceback
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from downselect.base import plain
+from downselect.base.errors import Terminated
+from downselect.evaluation import Outcome, Status
+from downselect.execution.command import Command
+from downselect.execution.jobs import Label
+from downselect.study.judging import OutcomeError, interpret
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+
+class Evaluator(NamedTuple):
+    """`required` names the metrics that each result must give."""
+
+    evaluate: Callable[[Any], Any]
+    required: Sequence[str]
+
+    def __call__(self, graph: "nx.Graph", label: Label | None = None) -> Outcome:
+        started = time.perf_counter()
+        try:
+            if isinstance(self.evaluate, Command):
+                outcome = interpret(self.evaluate(graph, self.required, label), self.required)
+            else:
+                outcome = interpret(self.evaluate(graph), self.required)
+        except Terminated:
+            raise
+        except (Exception, SystemExit) as error:
+            outcome = interpret(error, self.required)
+            if outcome.status == Status.ERROR and not isinstance(error, OutcomeError):
+                outcome = outcome._replace(details=plain.printable(traceback.format_exc()))
+        return outcome._replace(seconds=time.perf_counter() - started)

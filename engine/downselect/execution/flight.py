@@ -1,0 +1,166 @@
+"""The evaluations that are running: starting them, and storing each outcome as it comes."""
+
+import time
+from concurrent import futures
+from typing import Any, NamedTuple
+
+from downselect.base.errors import DownselectError, StorageError
+from downselect.evaluation import Fault, Outcome, Request, Stage, Status, Symptom
+from downselect.execution.command import Command
+from downselect.execution.evaluator_check import EvaluatorCheck
+from downselect.execution.faults import FaultPolicy
+from downselect.execution.jobs import Label
+from downselect.execution.places import Place
+from downselect.execution.stopping import StopRules
+from downselect.storage import rescue
+from downselect.study.judging import failure
+from downselect.study.ledger import NO_ATTEMPT
+from downselect.study.study import Study
+
+# How often a run that is waiting looks whether its cluster is still there.
+_WAKE_SECONDS = 1.0
+# The mean time of an evaluation is over the last ten or so.
+_NEW_TIME_WEIGHT = 0.1
+
+
+class _Job(NamedTuple):
+    """`started` is the fault policy's tick, and `code` the evaluator's digest then."""
+
+    request: Request
+    started: int
+    code: str
+
+
+class Flight:
+    """No outcome that has come is dropped, whatever else goes wrong.
+
+    Attributes:
+        trouble: The first reason to stop that an outcome gave. The scheduler raises it.
+        seconds: The recent mean time of an evaluation, or None before the first.
+    """
+
+    def __init__(
+        self,
+        study: Study,
+        place: Place,
+        faults: FaultPolicy,
+        rules: StopRules,
+        check: EvaluatorCheck,
+    ) -> None:
+        self._study, self._place, self._faults = study, place, faults
+        self._rules, self._check = rules, check
+        self._jobs: dict[futures.Future[Outcome], _Job] = {}
+        self.trouble: DownselectError | None = None
+        self.seconds: float | None = None
+
+    def __len__(self) -> int:
+        return len(self._jobs)
+
+    def start(self, request: Request) -> None:
+        job = _Job(request, self._faults.tick(), self._check.code)
+        self._jobs[self._submit(request.id, request.attempt)] = job
+
+    def wait(self, *others: "futures.Future[Any]", seconds: float = _WAKE_SECONDS) -> None:
+        """Wait until a job or one of the `others` is done, or for `seconds`, and store what came."""
+        awaited, seconds = [*self._jobs, *others], min(seconds, _WAKE_SECONDS)
+        if not awaited:
+            time.sleep(seconds)
+        elif not any(future.done() for future in awaited):
+            futures.wait(awaited, seconds, futures.FIRST_COMPLETED)
+        self.collect()
+        self._rules.check_presence(self._place)
+
+    def pause(self, seconds: float) -> None:
+        end = time.monotonic() + seconds
+        while (left := end - time.monotonic()) > 0:
+            self.wait(seconds=left)
+
+    def drain(self) -> None:
+        while self._jobs:
+            self.wait()
+
+    def evaluate_now(self, row: int, attempt: int = NO_ATTEMPT) -> Outcome:
+        """Evaluate one graph and wait for it, while the others go on. The caller stores it."""
+        future = self._submit(str(self._study.pool.ids[row]), attempt)
+        while not future.done():
+            self.wait(future)
+        return _outcome_of(future)
+
+    def control(self, row: int) -> Outcome:
+        """Evaluate a graph again, and store that as a control."""
+        outcome = self.evaluate_now(row)
+        fault = None if outcome.status == Status.OK else Fault.UNKNOWN
+        self._study.ledger.record_control(row, outcome, fault, self._check.code)
+        return outcome
+
+    def collect(self, only_results: bool = False) -> None:
+        """Store the outcomes of the jobs that are done; with `only_results`, not their failures."""
+        for future in [future for future in self._jobs if future.done()]:
+            try:
+                outcome = _outcome_of(future)
+            except DownselectError as error:
+                self.trouble = self.trouble or error
+            else:
+                if outcome.status == Status.OK or not only_results:
+                    self._store(self._jobs[future], outcome)
+            # Only now, so that a job whose storing is interrupted is collected again.
+            del self._jobs[future]
+
+    def land(self, seconds: float | None) -> None:
+        """After the place was closed, wait this long for the results of what could not be ended."""
+        self.collect(only_results=True)
+        for _ in futures.as_completed(list(self._jobs), seconds):
+            self.collect(only_results=True)
+
+    def _submit(self, id: str, attempt: int) -> "futures.Future[Outcome]":
+        # A program reads its graph as text in any case.
+        is_program = isinstance(self._study.problem.evaluate, Command)
+        graph = self._study.candidates.graph(id, as_text=is_program)
+        return self._place.submit(graph, Label(self._study.settings["id"], id, attempt))
+
+    def _store(self, job: _Job, outcome: Outcome) -> None:
+        request, ledger = job.request, self._study.ledger
+        try:
+            with self._study.store.transaction():
+                if ledger.was_run(request.row, request.attempt):  # stored just before a signal
+                    return
+                if ledger.requests_of(request.row)[request.attempt - 1].stage == Stage.VOID:
+                    ledger.keep_spare(request.row, request.attempt, outcome, job.code)
+                    return
+                self.trouble = self.trouble or self._rules.check_readable(request.id, outcome)
+                self._faults.record(request.row, outcome, job.started, job.code)
+        except StorageError as error:
+            self._rescue(job, outcome, error)
+            return
+        if outcome.status == Status.OK:
+            self._rules.made_progress()
+        if outcome.seconds > 0:
+            before = self.seconds or outcome.seconds
+            self.seconds = before + _NEW_TIME_WEIGHT * (outcome.seconds - before)
+
+    def _rescue(self, job: _Job, outcome: Outcome, error: StorageError) -> None:
+        """Save a result that the store would not take, and add where it is to the error."""
+        message = str(self.trouble if isinstance(self.trouble, StorageError) else error)
+        if outcome.status != Status.ERROR:
+            request = job.request
+            rescued = rescue.Rescued(request.id, request.attempt, job.code, outcome)
+            path = rescue.save(self._study.settings["id"], rescued)
+            message += f"\nGraph {request.id!r} gave {outcome.reason or dict(outcome.metrics)}. "
+            message += (
+                f"That is saved in {path}, and the study's next run on this machine takes it in."
+                if path
+                else "That could not be saved anywhere, so note it and tell it later."
+            )
+        self.trouble = StorageError(message)
+
+
+def _outcome_of(future: "futures.Future[Outcome]") -> Outcome:
+    """An evaluator never raises, so an exception here is the executor's."""
+    if future.cancelled():
+        return failure(Symptom.INTERRUPTED, "the executor cancelled it")
+    error = future.exception()
+    if error is None:
+        return future.result()
+    if isinstance(error, DownselectError):
+        raise error
+    return failure(Symptom.INTERRUPTED, f"the executor lost it: {error!r:.200}")

@@ -1,0 +1,69 @@
+"""How to run a study: its budget, its workers, and when to stop."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+from downselect.base.checks import whole_number
+from downselect.base.errors import InputError
+from downselect.problem import Problem
+from downselect.study.study import Study
+
+MAX_WORKERS = 10_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Any of this may change when a study is resumed.
+
+    Attributes:
+        budget: Evaluations in all, those of earlier runs included.
+        batch: Graphs chosen at a time. Smaller batches spend fewer evaluations and more fits.
+        workers: Local processes; with `executor`, how many evaluations to keep on it.
+        timeout: Seconds after which an evaluation, with every process it started, is ended.
+        executor: A `concurrent.futures.Executor` or a Dask client.
+        patience: Seconds to wait for a machine that is down, before the run stops.
+        until_recall: Stop once this share of the top k is found, by `Recall.reaches`.
+        until: Stop once this function of the study is true. It is asked between batches.
+        retry_failed: First try the failed graphs again.
+        keep_going: Take failures for bad designs even though nothing has worked yet, and take
+            ambiguous results for bad designs too.
+        only_named: Evaluate only the graphs that were queued by name, as an audit's are.
+    """
+
+    budget: int
+    batch: int | None = None
+    workers: int | None = None
+    timeout: float | None = None
+    executor: Any = None
+    patience: float | None = None
+    until_recall: float | None = None
+    until: Callable[[Study], bool] | None = None
+    retry_failed: bool = False
+    keep_going: bool = False
+    only_named: bool = False
+
+    @classmethod
+    def of(cls, problem: Problem, budget: int | None, *rest: Any, **more: Any) -> "Plan":
+        """A plan whose budget is, by default, the problem's own."""
+        budget = getattr(problem, "budget", None) if budget is None else budget
+        if budget is None:
+            raise InputError("The budget is missing: say how many evaluations to spend.")
+        return cls(budget, *rest, **more)
+
+    def __post_init__(self) -> None:
+        for name, least in (("budget", 0), ("batch", 1), ("workers", 1)):
+            if (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, whole_number(name, value, least))
+        if (self.workers or 0) > MAX_WORKERS:
+            raise InputError(f"{self.workers:,} workers is past the limit of {MAX_WORKERS:,}.")
+        for name, is_valid, wanted in (
+            ("timeout", lambda x: 0 < x < math.inf, "a positive number of seconds"),
+            ("patience", lambda x: x >= 0, "a number of seconds, 0 or more"),
+            ("until_recall", lambda x: 0 < x < 1, "between 0 and 1"),
+        ):
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, Real) and is_valid(value)):
+                raise InputError(f"{name} must be {wanted}, not {value!r}.")

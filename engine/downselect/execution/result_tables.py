@@ -1,0 +1,112 @@
+"""A CSV table of results, as a person or a spreadsheet filled it in."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from downselect.base.errors import Failed, InputError, Retry
+from downselect.evaluation import Holder, Status
+from downselect.formats.sheets import Sheet
+from downselect.study.judging import FAILED_WORDS
+from downselect.study.study import Study
+
+_RETRY_WORDS = ("retry", "error")
+_STATUS_WORDS = ("", "ok", "pending", *FAILED_WORDS, *_RETRY_WORDS)
+# The columns of `ask`'s table and of evaluations.csv that are no metrics.
+_BOOKKEEPING = ("id", "status", "reason", "seconds", "round", "origin", "job")
+_MORE_BOOKKEEPING = ("fault", "fidelity", "repeat", "version", "cost")
+# A spreadsheet keeps this many digits of a number.
+_DIGITS = 15
+
+
+def read_table(path: Path, study: Study) -> Iterator[tuple[int, Any]]:
+    """The pool's row and the result for each line that has been filled in."""
+    required = study.problem.learned
+    sheet = Sheet(path, {name: [name] for name in ("id", *required)}, keys=["id"])
+    ids, ignored = _Ids(study, [cells["id"] for _, cells in sheet.rows]), _ignored(sheet.columns)
+    for place, cells in sheet.rows:
+        notes = {name.lower(): cell for name, cell in cells.items() if name not in required}
+        status = notes.get("status", "").lower()
+        if status not in _STATUS_WORDS:
+            raise InputError(f"{place}: the status must be ok, failed or retry, not {status!r}.")
+        said = {status, *(cells[name].lower() for name in required)}
+        result: Any
+        if said & {*FAILED_WORDS, *_RETRY_WORDS}:
+            kind = Failed if said & set(FAILED_WORDS) else Retry
+            result = kind(notes.get("reason") or f"told as {kind.__name__.lower()}")
+        elif status == "ok" or any(cells[name] for name in required):
+            result = dict(_values(sheet, place, cells, required, ignored))
+        else:
+            continue
+        yield ids.row(place, cells["id"]), result
+
+
+def _ignored(columns: Sequence[str]) -> set[str]:
+    """The bookkeeping columns. A "cost" is the user's metric unless the table is one of ours."""
+    ignored = {name for name in columns if name.lower() in _BOOKKEEPING}
+    if {"origin", *_MORE_BOOKKEEPING} <= set(columns):
+        ignored |= {f"{name}_" if f"{name}_" in columns else name for name in _MORE_BOOKKEEPING}
+    return ignored
+
+
+def _values(
+    sheet: Sheet, place: str, cells: dict[str, str], required: Sequence[str], ignored: set[str]
+) -> Iterator[tuple[str, Any]]:
+    for name, cell in cells.items():
+        if name in required or (cell and name not in ignored):
+            number = sheet.number(place, cell)
+            if number is None and name in required:
+                raise InputError(f"{place}: {name} is {cell!r}. Give a number, or the word failed.")
+            yield name, cell if number is None else number
+
+
+class _Ids:
+    """Finds the graph that a cell names, though a spreadsheet turns 1.10 into 1.1 and 007 into 7."""
+
+    def __init__(self, study: Study, cells: list[str]) -> None:
+        self._study, self._pool, self._cells = study, study.pool, Counter(cells)
+        self._handed_out: dict[str, list[str]] = defaultdict(list)
+        self._pending = set(study.pending)
+        for trial in study.trials(*Status):
+            if any(r.holder == Holder.PERSON for r in study.ledger.requests_of(trial.row)):
+                self._handed_out[_as_saved(trial.id)].append(trial.id)
+
+    def row(self, place: str, cell: str) -> int:
+        if cell not in self._pool:
+            return int(self._pool.rows([self._meant(place, cell)])[0])
+        like = self._handed_out[_as_saved(cell)]
+        for other in like:
+            # The other id would explain this cell, if the table does not have it as well.
+            doubtful = other in self._pending or cell not in like or self._cells[cell] > 1
+            if other != cell and other not in self._cells and doubtful:
+                raise InputError(
+                    f"{place}: the id {cell!r} may be {other!r} as a spreadsheet saves it. Format "
+                    f"the id column as text. If you do mean {cell!r}, write it as '{cell}."
+                )
+        return int(self._pool.rows([cell])[0])
+
+    def _meant(self, place: str, cell: str) -> str:
+        """The id for a cell that is not one as it stands."""
+        if cell.startswith("'") and cell[1:] in self._pool:  # a spreadsheet's mark for text
+            return cell[1:]
+        like = self._handed_out[_as_saved(cell)] or [
+            id for id in self._pool.ids.tolist() if _as_saved(id) == _as_saved(cell)
+        ]
+        # Spaces around a cell are always taken off, even those that belong to the id.
+        spaced = [id for id in like if id.replace("\r", "\n").strip() == cell]
+        if len(spaced) == 1:
+            return spaced[0]
+        hint = f" Did a spreadsheet change the id {like[0]!r}, or drop its zeros?" if like else ""
+        raise InputError(f"{place}: the pool has no graph with the id {cell!r}.{hint}")
+
+
+def _as_saved(id: str) -> str:
+    """Text that is the same for all the ids that a spreadsheet would save alike."""
+    text = id.replace("\r", "\n").strip()
+    try:
+        number = float(text.replace(",", "."))
+    except ValueError:
+        return text.upper() if text.upper() in ("TRUE", "FALSE") else text
+    return f"{number:.{_DIGITS}g}" if math.isfinite(number) and "_" not in text else text

@@ -1,0 +1,61 @@
+"""A layout as an .npz file: its arrays, and one JSON entry that says what each of them is."""
+
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from downselect.base import plain
+from downselect.base.errors import InputError
+from downselect.base.files import replacing
+from downselect.graphs.columns import Column
+from downselect.graphs.layout import Layout, id_array
+
+
+def save(layout: Layout, path: Path) -> None:
+    arrays: dict[str, Any] = {}
+    index: dict[str, Any] = {}
+
+    def stow(column: Column) -> list[Any]:
+        name = f"column{len(arrays)}"
+        arrays[name] = column.data
+        return [name, column.levels]
+
+    for name, value in vars(layout).items():
+        if isinstance(value, Column):
+            index[name] = {"column": stow(value)}
+        elif not isinstance(value, np.ndarray):
+            index[name] = {"table": [[key, stow(column)] for key, column in value.items()]}
+        elif value.dtype == object:  # ids of very different lengths
+            index[name] = {"texts": value.tolist()}
+        else:
+            arrays[name] = value
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        np.savez(file, index=np.frombuffer(plain.dumps(index).encode(), np.uint8), **arrays)
+
+
+def load(path: Path) -> Layout:
+    try:
+        with path.open("rb") as opened, np.load(opened, allow_pickle=False) as file:
+            return _layout(dict(file))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is cut short or damaged, or is not a saved pool.") from error
+
+
+def _layout(fields: dict[str, Any]) -> Layout:
+    def column(name: str, levels: tuple[Any, ...] | None) -> Column:
+        return Column(fields.pop(name), levels)
+
+    for name, entry in plain.loads(fields.pop("index").tobytes().decode()).items():
+        match entry:
+            case {"column": stowed}:
+                fields[name] = column(*stowed)
+            case {"table": table}:
+                fields[name] = {key: column(*stowed) for key, stowed in table}
+            case {"texts": texts}:
+                fields[name] = id_array(texts)
+    return Layout(**fields)

@@ -1,0 +1,54 @@
+"""A refuge for results that were paid for but could not be stored, as when a disk is full.
+
+They are written outside the study's folder, and the study's next run takes them in.
+"""
+
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import platformdirs
+
+from downselect.base import plain
+from downselect.base.files import replacing
+from downselect.evaluation import Outcome, Symptom
+
+
+class Rescued(NamedTuple):
+    """An outcome, with the graph and attempt that it answers and the evaluator's digest."""
+
+    id: str
+    attempt: int
+    code: str
+    outcome: Outcome
+
+
+def save(study: str, rescued: Rescued) -> Path | None:
+    """Write a result of the study with this id, and say where; None if no place can be written."""
+    for folder in _folders(study):
+        path = folder / f"{uuid.uuid4().hex}.json"
+        with suppress(OSError):
+            with replacing(path) as scratch:
+                scratch.write_text(plain.dumps(rescued))
+            return path
+    return None
+
+
+def take(study: str) -> Iterator[Rescued]:
+    """Each rescued result of a study. Its file is deleted when the caller asks for the next."""
+    for folder in _folders(study):
+        for path in sorted(folder.glob("[!.]*.json")):
+            id, attempt, code, (symptom, *rest) = plain.loads(path.read_text())
+            yield Rescued(id, attempt, code, Outcome(symptom and Symptom(symptom), *rest))
+            path.unlink()
+        with suppress(OSError):
+            folder.rmdir()
+
+
+def _folders(study: str) -> list[Path]:
+    """The user's home may be on the same full disk, or read-only."""
+    roots = platformdirs.user_state_path(), Path(tempfile.gettempdir())
+    return [root / f"downselect-rescued-{study}" for root in roots]

@@ -1,0 +1,80 @@
+"""A study's graphs: the pool that it started with, and the parts that were added since."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from downselect.base.errors import InputError
+from downselect.graphs.pool import Pool
+from downselect.storage.folder import Folder
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+FIRST_PART = "pool/0"
+
+
+class Candidates:
+    """Models see the stored pool, which is the same in every process. Evaluators get the user's
+    own graphs where this process has them, because a store keeps objects, such as enums, as text.
+    """
+
+    def __init__(self, folder: Folder) -> None:
+        self._folder = folder
+        self._joined: dict[int, Pool] = {}
+        self._originals: list[Pool] = []
+
+    @property
+    def first(self) -> Pool:
+        return self._folder.get_pool(FIRST_PART)
+
+    @property
+    def pool(self) -> Pool:
+        """All the parts as one pool. A graph's row never changes."""
+        with self._folder.store.transaction(write=False):
+            parts = self._parts()
+            if len(parts) not in self._joined:
+                self._joined = {len(parts): parts[0].extended(*parts[1:])}
+            return self._joined[len(parts)]
+
+    def use_originals(self, pool: Pool) -> None:
+        """Hand out these graphs in place of the stored ones with the same ids."""
+        self._originals.append(pool)
+
+    def add(self, added: Pool) -> None:
+        """Append a part. Hold the choose lock for this."""
+        self.pool.extended(added)  # which refuses an id that is taken
+        store = self._folder.store
+        with store.transaction():
+            number = store.setting("pool_parts")
+            self._folder.put_pool(f"pool/{number}", added)
+            objects = store.setting("object_attributes") | object_attributes(number, added)
+            store.set(pool_parts=number + 1, object_attributes=objects)
+        self.use_originals(added)
+
+    def graph(self, id: str, as_text: bool = False) -> "nx.Graph":
+        """The user's graph. With `as_text`, objects among its attributes may come as their text."""
+        for pool in self._originals:
+            if (row := pool.find([id])[0]) >= 0:
+                return pool.graph(row)
+        with self._folder.store.transaction(write=False):
+            row = self.pool.rows([id])[0]
+            part = np.searchsorted(np.cumsum([len(part) for part in self._parts()]), row, "right")
+            attribute = self._folder.store.setting("object_attributes").get(str(part))
+            if attribute and not as_text:
+                raise InputError(
+                    f"Graph {id!r} may have Python objects in {attribute}, and the study holds "
+                    "only their text. Open the study as ds.Study(problem, path=...) or "
+                    "ds.search(problem, path=...), with that graph among the problem's."
+                )
+            return self.pool.graph(row)
+
+    def _parts(self) -> list[Pool]:
+        count = self._folder.store.setting("pool_parts")
+        return [self._folder.get_pool(f"pool/{number}") for number in range(count)]
+
+
+def object_attributes(number: int, part: Pool) -> dict[str, str]:
+    """The entry of the setting `object_attributes` for a part, if it needs one."""
+    attribute = part.layout.object_attribute()
+    return {} if attribute is None else {str(number): attribute}

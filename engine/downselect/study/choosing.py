@@ -1,0 +1,93 @@
+"""A round of the search: show the strategy what is known, and queue what it proposes."""
+
+import time
+
+from downselect.base.arrays import fold
+from downselect.evaluation import Origin
+from downselect.history import History
+from downselect.problem import Problem
+from downselect.protocols import Proposal, Recall, Strategy
+from downselect.storage.folder import Folder
+from downselect.storage.store import Arrays
+from downselect.study import priors, proposals
+from downselect.study.candidates import Candidates
+from downselect.study.history_view import history_of
+from downselect.study.ledger import Ledger
+from downselect.study.standing import Basis
+
+
+class Chooser:
+    """A batch and the strategy's state are committed together, and each round's random key comes
+    from the seed and the round's number. So a search that is killed resumes exactly.
+
+    Hold the folder's choose lock for `choose` and `refresh`.
+    """
+
+    def __init__(
+        self, folder: Folder, ledger: Ledger, candidates: Candidates, problem: Problem
+    ) -> None:
+        self._folder, self._store, self._ledger = folder, folder.store, ledger
+        self._candidates, self._problem = candidates, problem
+        with self._store.transaction(write=False):
+            self._settings = self._store.settings()
+
+    def history(self) -> History:
+        return self._snapshot()[0]
+
+    def recall(self) -> Recall | None:
+        """The latest estimate, unless graphs were added or results withdrawn since it was made."""
+        with self._ledger.reading() as standing:
+            basis, recall = proposals.outlook_basis(self._store), self._store.setting("recall")
+            if recall and basis and standing.still_holds(basis, len(self._candidates.pool)):
+                return Recall(*recall)
+        return None
+
+    def is_current(self) -> bool:
+        """Whether the stored outlook rests on all that is known now."""
+        with self._ledger.reading() as standing:
+            now = standing.basis(len(self._candidates.pool))
+            return proposals.outlook_basis(self._store) == now
+
+    def choose(self, strategy: Strategy, count: int) -> int:
+        """Queue about `count` graphs, and return how many the strategy gave."""
+        history, basis = self._snapshot()
+        if not len(history.free):
+            return 0
+        started = time.perf_counter()
+        proposal = self._propose(strategy, history, count)
+        rows = proposals.checked_rows(self._settings["strategy"], proposal, history)
+        if not rows and len(history.pending):  # it is waiting, which is no round
+            return 0
+        notes = proposals.round_notes(proposal, history, time.perf_counter() - started)
+        with self._store.transaction():
+            number, ids = self._store.round_count(), self._candidates.pool.ids
+            for position, row in enumerate(rows):
+                forecasts = {name: values[position] for name, values in proposal.forecasts.items()}
+                self._ledger.queue(row, str(ids[row]), Origin.STRATEGY, number, forecasts)
+            self._store.add_round(number, notes)
+            self._store.set_arrays(Arrays.STATE, proposal.state)
+            proposals.keep_outlook(self._store, proposal.outlook, basis, len(history))
+        return len(rows)
+
+    def refresh(self, strategy: Strategy) -> None:
+        """Ask only for the outlook. The state is thrown away, so later choices are unaffected."""
+        history, basis = self._snapshot()
+        outlook = self._propose(strategy, history, 0).outlook
+        with self._store.transaction():
+            proposals.keep_outlook(self._store, outlook, basis, len(history))
+
+    def _snapshot(self) -> tuple[History, Basis]:
+        with self._ledger.reading() as standing:
+            pool, trials = self._candidates.pool, list(standing.trials.values())
+            basis = standing.basis(len(pool))
+        earlier = priors.stored(self._folder, self._settings["prior_count"], self._problem.features)
+        top_k = min(self._settings["top_k"], len(pool))
+        return history_of(self._problem, pool, trials, top_k, earlier), basis
+
+    def _propose(self, strategy: Strategy, history: History, count: int) -> Proposal:
+        with self._store.transaction(write=False):
+            number, state = self._store.round_count(), self._store.arrays(Arrays.STATE)
+        visible = self._candidates.pool.showing(self._problem.features)
+        visible.cache_folder = self._folder.path and self._folder.path / "cache"
+        key = fold(self._settings["seed"], number)
+        return strategy.propose(key, state, visible, history, min(count, len(history.free)))

@@ -1,0 +1,200 @@
+"""What a returned value or a raised exception means. Every result passes through here."""
+
+import math
+import re
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from downselect.base import plain
+from downselect.base.errors import Failed, Retry
+from downselect.evaluation import Fault, Outcome, Symptom
+
+FAILED_WORDS = ("failed", "fail", "failure")
+# A result that holds its metrics and also one of these says two things at once.
+_TROUBLE_STATUS = re.compile(
+    r"error|fail|diverg|abort|crash|time.?out|timed.?out|(not|non|un).?converged", re.I
+)
+_SUCCESS_FLAGS = ("success", "ok", "converged")
+# Signals that ask a process to stop. They come from a scheduler or a person, never from a design.
+_STOP_SIGNALS = ("SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
+# A shell reports a child that a signal ended as this number plus the signal's.
+_SHELL_SIGNAL_BASE = 128
+# The opening words of a message tell its kind; a long one goes on into particulars.
+_KIND_WORDS = 12
+
+
+class OutcomeError(Exception):
+    """Raised for a failure whose outcome is known exactly, such as a program's exit status."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        super().__init__(outcome)
+        self.outcome = outcome
+
+    def __str__(self) -> str:
+        return self.outcome.reason
+
+
+def interpret(result: Any, required: Sequence[str]) -> Outcome:
+    """The outcome of a number, a mapping, None or an exception.
+
+    A bare number is the only required metric if there is just one, and else the metric `value`.
+    """
+    if isinstance(result, Outcome):
+        return judged(result, required)
+    if isinstance(result, BaseException):
+        return _of_exception(result)
+    if result is None:
+        return failure(Symptom.DECLARED, "the result is None")
+    if hasattr(result, "items"):
+        return _of_mapping({str(name): value for name, value in result.items()}, required)
+    if (number := _number(result, unwrap=True)) is not None:
+        return _of_mapping({required[0] if len(required) == 1 else "value": number}, required)
+    reason = f"the result must be a number or a mapping, not {result!r:.80}"
+    return failure(Symptom.AMBIGUOUS, reason)._replace(extras=plain.dumps({"result": result}))
+
+
+def judged(outcome: Outcome, required: Sequence[str]) -> Outcome:
+    """`outcome` as it stands for a problem that needs these metrics.
+
+    A study judges its results again whenever it reads them, so no goal is baked into its rows.
+    """
+    if outcome.symptom not in (None, Symptom.NOT_FINITE, Symptom.MISSING_METRIC):
+        return outcome
+    for name in required:
+        if not math.isfinite(outcome.metrics.get(name, 0.0)):
+            return _marked(outcome, Symptom.NOT_FINITE, f"{name} is {outcome.metrics[name]}")
+    for name in required:
+        if name not in outcome.metrics:
+            has = ", ".join([*outcome.metrics, *plain.loads(outcome.extras)]) or "nothing"
+            reason = f"the result has no metric {name!r}; it has: {has}"
+            return _marked(outcome, Symptom.MISSING_METRIC, reason)
+    return outcome._replace(symptom=None, reason="", kind="")
+
+
+def failure(symptom: Symptom, reason: str) -> Outcome:
+    return _marked(Outcome(), symptom, reason)
+
+
+def exit_failure(status: int, message: str = "") -> Outcome:
+    """The outcome of a process that ended with a non-zero status, or with minus a signal."""
+    number = -status if status < 0 else status - _SHELL_SIGNAL_BASE
+    name = next((known.name for known in signal.Signals if known == number), None)
+    if name in _STOP_SIGNALS:
+        symptom = Symptom.INTERRUPTED
+    else:
+        symptom = Symptom.KILLED if name == "SIGKILL" else Symptom.EXCEPTION
+    ending = f"ended by {name}" if name else f"exit status {status}"
+    outcome = failure(symptom, f"{ending}: {message}" if message else ending)
+    return outcome._replace(kind=f"{ending}: {kind_of(message)}")
+
+
+def kind_of(reason: str) -> str:
+    """A failure's reason without what varies from graph to graph: numbers, paths and quotations."""
+    unquoted = re.sub(r"'[^']*'|\"[^\"]*\"", "", reason)
+    words = [word for word in unquoted.split() if not re.search(r"[\d/\\]", word)]
+    return " ".join(words[:_KIND_WORDS])
+
+
+def same_result(one: Outcome, other: Outcome) -> bool:
+    """Whether two outcomes say the same: equal metrics, or a failure of the same sort."""
+    metrics = [plain.dumps(sorted(outcome.metrics.items())) for outcome in (one, other)]
+    return apparent_fault(one) == apparent_fault(other) and metrics[0] == metrics[1]
+
+
+def apparent_fault(outcome: Outcome) -> Fault | None:
+    """Whose fault a failure is on the face of it."""
+    if outcome.symptom is None:
+        return None
+    return Fault.MACHINE if outcome.points_to_machine else Fault.DESIGN
+
+
+def _marked(outcome: Outcome, symptom: Symptom, reason: str) -> Outcome:
+    reason = plain.printable(reason)
+    return outcome._replace(symptom=symptom, reason=reason, kind=kind_of(reason))
+
+
+def _of_exception(error: BaseException) -> Outcome:
+    if isinstance(error, OutcomeError):
+        return error.outcome
+    if isinstance(error, Failed | Retry):
+        symptom = Symptom.RETRY if isinstance(error, Retry) else Symptom.DECLARED
+        return failure(symptom, str(error) or type(error).__name__)
+    if isinstance(error, subprocess.CalledProcessError):
+        said = error.stderr or ""
+        said = said.decode(errors="replace") if isinstance(said, bytes) else said
+        return exit_failure(error.returncode, said.strip().rpartition("\n")[2])
+    # A missing output file or a solver's own time limit is as often the design's doing.
+    of_system = isinstance(error, OSError) and not isinstance(error, FileNotFoundError | TimeoutError)
+    reason = f"{type(error).__name__}: {error}".removesuffix(": ")
+    return failure(Symptom.SYSTEM if of_system else Symptom.EXCEPTION, reason)
+
+
+def _of_mapping(entries: Mapping[str, Any], required: Sequence[str]) -> Outcome:
+    metrics, extras = {}, {}
+    for name, value in entries.items():
+        needed = name in required
+        number = math.nan if needed and value is None else _number(value, unwrap=needed)
+        if number is None:
+            extras[name] = value
+        else:
+            metrics[name] = number
+    outcome = Outcome(metrics=metrics, extras=plain.dumps(extras))
+
+    notes = {name.lower(): value for name, value in entries.items() if name not in required}
+    if declared := _declared(notes):
+        return _marked(outcome, *declared)
+    for name in required:
+        if name in extras:
+            return _marked(outcome, Symptom.AMBIGUOUS, f"{name} is {extras[name]!r:.80}, no number")
+    outcome = judged(outcome, required)
+    if outcome.symptom is None and (trouble := _trouble(notes)):
+        reason = (
+            f"the result has its metrics, but also {trouble}: {notes[trouble]!r:.80}. For a bad "
+            f'design return {{"failed": "why"}}; if the values are good, rename {trouble!r}'
+        )
+        return _marked(outcome, Symptom.AMBIGUOUS, reason)
+    return outcome
+
+
+def _declared(notes: Mapping[str, Any]) -> tuple[Symptom, str] | None:
+    """The failure that a result declares, as {"failed": "why"} or {"status": "failed"} does."""
+    status = notes["status"].strip().lower() if isinstance(notes.get("status"), str) else ""
+    for words, symptom in ((FAILED_WORDS, Symptom.DECLARED), (("retry",), Symptom.RETRY)):
+        said = notes.get(words[0])
+        if isinstance(said, str) and said:
+            return symptom, said
+        if said is True or said is np.True_ or status in words:
+            return symptom, str(notes.get("reason") or f"the result says {words[0]}")
+    return None
+
+
+def _trouble(notes: Mapping[str, Any]) -> str | None:
+    """The name of an entry that casts doubt on the result's metrics, if there is one."""
+    for name, value in notes.items():
+        if name == "status" and isinstance(value, str) and _TROUBLE_STATUS.match(value.strip()):
+            return name
+        if name == "error" and (value is True or (isinstance(value, str) and value)):
+            return name
+        if name in _SUCCESS_FLAGS and (value is False or value is np.False_):
+            return name
+    return None
+
+
+def _number(value: Any, unwrap: bool) -> float | None:
+    """`value` as a float if it is one real number. With `unwrap`, an array of just one is too."""
+    if hasattr(value, "__array__"):
+        array = plain.unmasked(value)
+        if array.size != 1 or (array.ndim and not unwrap):
+            return None
+        value = array.item()
+    if not isinstance(value, Number) or isinstance(value, complex):
+        return None
+    try:
+        return float(value)  # type: ignore[arg-type]
+    except OverflowError:
+        return math.inf

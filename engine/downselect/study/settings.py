@@ -1,0 +1,52 @@
+"""What must stay the same for a study to resume: its problem, its search and its graphs."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NoReturn
+
+from downselect.base import plain
+from downselect.base.errors import InputError
+from downselect.graphs.pool import Pool
+
+
+def check_settings(path: Path | None, stored: Mapping[str, Any], given: Mapping[str, Any]) -> None:
+    """Refuse to resume under other settings, naming each change."""
+    changes = [c for name, value in given.items() for c in _changes(name, stored[name], value)]
+    if changes:
+        _refuse(path, "; ".join(changes))
+
+
+def check_pool(path: Path | None, first: Pool, whole: Pool, given: Pool) -> None:
+    """`given` must hold the study's `first` graphs, and may hold those added since, in any order."""
+    if given is first:
+        return
+    rows = whole.find(given.ids)
+    for ids, what in (
+        (first.ids[given.find(first.ids) < 0], "missing"),
+        (given.ids[rows < 0], "new (append graphs with `add`)"),
+        (given.ids[whole.digests[rows] != given.digests], "changed"),
+    ):
+        if len(ids):
+            _refuse(path, f"in the pool, graph {str(ids[0])!r} is {what}, of {len(ids):,} such")
+
+
+def _refuse(path: Path | None, changes: str) -> NoReturn:
+    raise InputError(
+        f"{path} holds another study: {changes}. "
+        "Undo the change to resume it, or choose another folder."
+    )
+
+
+def _changes(name: str, before: Any, after: Any) -> Iterator[str]:
+    if isinstance(before, dict) and isinstance(after, dict):
+        for key in sorted(before.keys() | after.keys()):
+            yield from _changes(f"{name}[{key!r}]", before.get(key), after.get(key))
+    elif _comparable(before) != _comparable(after):
+        yield f"{name} was {before!r:.120} and is now {after!r:.120}"
+
+
+def _comparable(value: Any) -> str:
+    """Text that is the same for 1 and 1.0, and for a tuple and a list."""
+    if isinstance(value, list | tuple):
+        return str([_comparable(item) for item in value])
+    return plain.dumps(int(value) if isinstance(value, float) and value.is_integer() else value)
