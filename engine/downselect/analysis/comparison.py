@@ -8,19 +8,28 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from downselect.analysis.measures import Truth
 from downselect.base.files import replacing
 from downselect.formats import sheets
 from downselect.problem import Problem
-from downselect.study.snapshot import sign
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+CONFIDENCE = 0.95
+
 
 class Run(NamedTuple):
-    """One strategy on one seed: the rows it evaluated, in order, and what it said on the way."""
+    """One strategy on one seed.
+
+    Attributes:
+        rows: The graphs that it evaluated, in order.
+        rounds: The rows of its `Result.rounds`.
+        sets: Its `Result.sets`, as rows of the pool.
+        values: Each paid metric of `rows`, NaN for a failure. Empty if the answers were known.
+    """
 
     strategy: str
     seed: int
@@ -31,35 +40,30 @@ class Run(NamedTuple):
     cpu_seconds: float
     rounds: Sequence[Mapping[str, Any]]
     sets: Mapping[str, np.ndarray]
+    values: Mapping[str, np.ndarray] = {}
 
 
 class Comparison:
-    """`exact` says whether `truth` is the whole pool's, or only the best that any run found."""
+    """Runs of several strategies on one problem, measured against its `truth`.
+
+    `exact` says whether `truth` covers the whole pool, or only the graphs that the runs evaluated.
+    """
 
     def __init__(self, problem: Problem, runs: Sequence[Run], truth: Truth, exact: bool) -> None:
-        self.problem, self.runs, self.truth, self.exact = problem, runs, truth, exact
-        self._sign = sign(problem, problem.metrics[0])
+        self.problem = problem
+        self.runs = runs
+        self.truth = truth
+        self.exact = exact
 
     @cached_property
     def steps(self) -> pd.DataFrame:
         """Every evaluation of every run. `value` is the first goal, in the user's sign."""
-        return pd.concat(
-            pd.DataFrame(
-                {
-                    "strategy": run.strategy,
-                    "seed": run.seed,
-                    "step": np.arange(1, len(run.rows) + 1),
-                    "id": self.problem.pool.ids[run.rows],
-                    "value": self._sign * self.truth.points[run.rows, 0],
-                }
-            )
-            for run in self.runs
-        ).reset_index(drop=True)
+        return pd.concat(map(self._steps_of, self.runs), ignore_index=True)
 
     @cached_property
     def by_seed(self) -> pd.DataFrame:
-        """A row for each run. `cost` is NaN if the run did not get there."""
-        return pd.DataFrame(map(self._measured, self.runs))
+        """A row for each run. `cost` is NaN if the run did not reach the wanted recall."""
+        return pd.DataFrame(map(self._measures_of, self.runs))
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -68,20 +72,12 @@ class Comparison:
         `cost` is NaN unless every seed got there; `reached` counts those that did. `cost_ratio` is
         the geometric mean, over paired seeds, of the cost over that of the cheapest strategy.
         """
-        runs = self.by_seed.set_index("seed")
-        groups = dict(list(runs.groupby("strategy", sort=False)))
-        costs = {name: group["cost"].mean(skipna=False) for name, group in groups.items()}
-        cheapest = groups[min(costs, key=lambda name: np.nan_to_num(costs[name], nan=np.inf))]
-        rows = []
-        for name, group in groups.items():
-            row = {"strategy": name, "seeds": len(group), "reached": group["cost"].count()}
-            for column in ("cost", "recall", "best", "wall_seconds"):
-                row[column], row[f"{column}_ci"] = interval(group[column].to_numpy())
-            mean, half = interval(np.log(group["cost"] / cheapest["cost"]).to_numpy())
-            ratios = np.exp([mean, mean - half, mean + half])
-            row |= dict(zip(("cost_ratio", "ratio_low", "ratio_high"), ratios, strict=True))
-            rows.append(row | group[["strategy_seconds", "evaluator_seconds"]].mean().to_dict())
-        return pd.DataFrame(rows)
+        groups = dict(list(self.by_seed.set_index("seed").groupby("strategy", sort=False)))
+        costs = [runs["cost"] for runs in groups.values()]
+        cheapest = min(costs, key=lambda cost: cost.fillna(np.inf).mean())
+        return pd.DataFrame(
+            {"strategy": name} | _summary(runs, cheapest) for name, runs in groups.items()
+        )
 
     def plot(self) -> "Figure":
         """Recall against evaluations: each strategy's mean, in a band from worst to best seed.
@@ -92,12 +88,11 @@ class Comparison:
 
         fig, axes = figure(7, 4.2)
         for name in dict.fromkeys(run.strategy for run in self.runs):
-            curves = [self.truth.recall(run.rows) for run in self.runs if run.strategy == name]
-            steps = np.arange(max(map(len, curves)) + 1)
-            padded = np.array([np.append(0, c)[steps.clip(max=len(c))] for c in curves])
-            (line,) = axes.plot(steps, padded.mean(axis=0), label=literal(name))
-            band = padded.min(axis=0), padded.max(axis=0)
-            axes.fill_between(steps, *band, color=line.get_color(), alpha=0.18, linewidth=0)
+            curves = self._recall_curves(name)
+            steps = np.arange(curves.shape[1])
+            (line,) = axes.plot(steps, curves.mean(axis=0), label=literal(name))
+            worst, best = curves.min(axis=0), curves.max(axis=0)
+            axes.fill_between(steps, worst, best, color=line.get_color(), alpha=0.18, linewidth=0)
         axes.axhline(self.truth.share, color="grey", linestyle=":", linewidth=1)
         wanted = "front" if len(self.problem.goal) > 1 else f"top {self.truth.top_k:,}"
         label = f"Share of the true {wanted}" if self.exact else f"Share of the best known {wanted}"
@@ -106,6 +101,7 @@ class Comparison:
         return fig
 
     def save(self, folder: Path, settings: Mapping[str, Any]) -> None:
+        """Write the three tables, the settings and the plot."""
         for name in ("steps", "by_seed", "table"):
             sheets.write_frame(folder / f"{name}.csv", getattr(self, name))
         with replacing(folder / "settings.json") as scratch:
@@ -118,24 +114,59 @@ class Comparison:
         note = "" if self.exact else "\nRecall and cost are against the best that any run found."
         return shown.to_string(index=False, na_rep="-", float_format="{:.5g}".format) + note
 
-    def _measured(self, run: Run) -> dict[str, Any]:
-        values = self.truth.points[run.rows[self.truth.feasible[run.rows]], 0]
+    def _steps_of(self, run: Run) -> pd.DataFrame:
+        return pd.DataFrame(
+            {
+                "strategy": run.strategy,
+                "seed": run.seed,
+                "step": np.arange(1, len(run.rows) + 1),
+                "id": self.problem.pool.ids[run.rows],
+                "value": self.truth.signs[0] * self.truth.points[run.rows, 0],
+            }
+        )
+
+    def _measures_of(self, run: Run) -> dict[str, Any]:
+        truth = self.truth
+        values = truth.points[run.rows[truth.feasible[run.rows]], 0]
         return {
             "strategy": run.strategy,
             "seed": run.seed,
             "evaluations": len(run.rows),
-            "cost": self.truth.cost(run.rows),
-            "recall": self.truth.recall(run.rows).max(initial=0),
-            "best": self._sign * values.max() if len(values) else np.nan,
-            **{name: value for name, value in run._asdict().items() if name.endswith("_seconds")},
+            "cost": truth.cost(run.rows),
+            "recall": truth.recall(run.rows).max(initial=0),
+            "best": truth.signs[0] * values.max() if len(values) else np.nan,
+            "strategy_seconds": run.strategy_seconds,
+            "evaluator_seconds": run.evaluator_seconds,
+            "wall_seconds": run.wall_seconds,
+            "cpu_seconds": run.cpu_seconds,
         }
+
+    def _recall_curves(self, strategy: str) -> np.ndarray:
+        """A row for each seed, with the recall after 0, 1, 2, ... evaluations."""
+        runs = [run for run in self.runs if run.strategy == strategy]
+        curves = [np.append(0, self.truth.recall(run.rows)) for run in runs]
+        longest = max(map(len, curves))
+        return np.array([np.pad(curve, (0, longest - len(curve)), "edge") for curve in curves])
+
+
+def _summary(runs: pd.DataFrame, cheapest: pd.Series) -> dict[str, Any]:
+    """One strategy's row of the table. Both arguments are indexed by seed, which pairs them."""
+    row = {"seeds": len(runs), "reached": runs["cost"].count()}
+    for column in ("cost", "recall", "best", "wall_seconds"):
+        row[column], row[f"{column}_ci"] = interval(runs[column].to_numpy())
+    log_ratio, half_width = interval(np.log(runs["cost"] / cheapest).to_numpy())
+    return row | {
+        "cost_ratio": np.exp(log_ratio),
+        "ratio_low": np.exp(log_ratio - half_width),
+        "ratio_high": np.exp(log_ratio + half_width),
+        "strategy_seconds": runs["strategy_seconds"].mean(),
+        "evaluator_seconds": runs["evaluator_seconds"].mean(),
+    }
 
 
 def interval(values: np.ndarray) -> tuple[float, float]:
-    """The mean, and the half-width of its 95% Student interval."""
-    from scipy.special import stdtrit
-
+    """The mean, and the half-width t · s / √n of its 95% interval by Student's t."""
     if len(values) < 2:
         return float(values.mean()), np.nan
-    half = stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / np.sqrt(len(values))
-    return float(values.mean()), float(half)
+    t = stdtrit(len(values) - 1, (1 + CONFIDENCE) / 2)
+    return float(values.mean()), float(t * values.std(ddof=1) / np.sqrt(len(values)))

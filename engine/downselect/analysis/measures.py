@@ -1,29 +1,48 @@
 """How much of the true top k a sequence of evaluations holds."""
 
+import dataclasses
+from collections.abc import Mapping
+
 import numpy as np
 
 from downselect.base import ranking
+from downselect.history import History
 from downselect.problem import Problem
 from downselect.study.snapshot import sign
+
+# A search's cost is read where its recall reaches these shares. The method of Sirico and Herber
+# (IDETC 2023) kept 88 of its top 100. A front has few points, so its last ones say little.
+TOP_SHARE = 0.88
+FRONT_SHARE = 0.8
+# A recall is a ratio of counts, which rounding may leave just under the share that it equals.
+_ROUNDING = 1e-9
+
+
+def wanted_share(problem: Problem) -> float:
+    """The recall at which the cost of a search on this problem is read."""
+    return TOP_SHARE if len(problem.goal) == 1 else FRONT_SHARE
 
 
 class Truth:
     """The answers of a pool: `values[name]` has a metric for every graph, NaN where it has none.
 
-    With one goal, recall is the share of the top k evaluated, where graphs tied with the k-th
-    fill only the places that ties hold. With several, it is the share of the front's distinct
-    points. `share` is the recall at which a search's cost is read.
+    With one goal, recall is the share of the top k that has been evaluated. Graphs tied with the
+    k-th fill only the places that ties hold. With several goals, recall is the share of the Pareto
+    front's distinct points.
+
+    Attributes:
+        points: The goals of each graph, signed so that higher is better.
+        signs: The factor of each goal, which also turns a point back into the user's signs.
+        feasible: Which graphs have every metric, within the limits.
+        share: The recall at which a search's cost is read.
     """
 
-    def __init__(self, problem: Problem, values: dict[str, np.ndarray], top_k: int) -> None:
-        self.points = np.column_stack([sign(problem, name) * values[name] for name in problem.goal])
-        self.feasible = np.isfinite(np.column_stack([values[n] for n in problem.metrics])).all(
-            axis=1
-        )
-        for name, (low, high) in problem.limits.items():
-            self.feasible &= (values[name] >= low) & (values[name] <= high)
+    def __init__(self, problem: Problem, values: Mapping[str, np.ndarray], top_k: int) -> None:
+        self.signs = np.array([sign(problem, name) for name in problem.goal])
+        self.points = self.signs * np.column_stack([values[name] for name in problem.goal])
+        self.feasible = _feasible(problem, values)
         self.top_k = min(top_k, int(self.feasible.sum()))
-        self.share = 0.88 if len(problem.goal) == 1 else 0.8
+        self.share = wanted_share(problem)
 
     @classmethod
     def of(cls, problem: Problem, top_k: int) -> "Truth":
@@ -34,19 +53,40 @@ class Truth:
         """The recall after each of `rows`."""
         if not self.top_k:
             return np.zeros(len(rows))
-        points, feasible = self.points[self.feasible], self.feasible[rows]
-        if points.shape[1] > 1:
-            wanted = np.unique(points[ranking.front(points)], axis=0)
-            new = np.zeros(len(rows))
-            for point in wanted:
-                new[np.flatnonzero(feasible & (self.points[rows] == point).all(axis=1))[:1]] = 1
-            return np.cumsum(new) / len(wanted)
-        last = np.partition(points[:, 0], -self.top_k)[-self.top_k]
-        values = np.where(feasible, self.points[rows, 0], -np.inf)
-        tied = np.minimum(np.cumsum(values == last), self.top_k - (points > last).sum())
-        return (np.cumsum(values > last) + tied) / self.top_k
+        return self._top_recall(rows) if len(self.signs) == 1 else self._front_recall(rows)
 
     def cost(self, rows: np.ndarray, share: float | None = None) -> float:
         """The evaluations until recall reached `share`, or NaN if it never did."""
-        reached = np.flatnonzero(self.recall(rows) >= (share or self.share) - 1e-9)
+        reached = np.flatnonzero(self.recall(rows) >= (share or self.share) - _ROUNDING)
         return float(reached[0] + 1) if len(reached) else np.nan
+
+    def _top_recall(self, rows: np.ndarray) -> np.ndarray:
+        candidates = self.points[self.feasible, 0]
+        kth_best = np.partition(candidates, -self.top_k)[-self.top_k]
+        places_for_ties = self.top_k - np.count_nonzero(candidates > kth_best)
+        found = np.where(self.feasible[rows], self.points[rows, 0], -np.inf)
+        better = np.cumsum(found > kth_best)
+        tied = np.minimum(np.cumsum(found == kth_best), places_for_ties)
+        return (better + tied) / self.top_k
+
+    def _front_recall(self, rows: np.ndarray) -> np.ndarray:
+        candidates = self.points[self.feasible]
+        front = np.unique(candidates[ranking.front(candidates)], axis=0)
+        is_new = np.zeros(len(rows), bool)
+        for point in front:
+            at_point = self.feasible[rows] & (self.points[rows] == point).all(axis=1)
+            is_new[np.flatnonzero(at_point)[:1]] = True
+        return np.cumsum(is_new) / len(front)
+
+
+def _feasible(problem: Problem, values: Mapping[str, np.ndarray]) -> np.ndarray:
+    """Which graphs a study would count as feasible, had it evaluated them all."""
+    table = np.column_stack([values[name] for name in problem.metrics])
+    everything = dataclasses.replace(
+        History.of(np.arange(len(table)), table[:, 0]),
+        ok=np.isfinite(table).all(axis=1),
+        values=table,
+        names=tuple(problem.metrics),
+        limits=problem.limits,
+    )
+    return everything.feasible

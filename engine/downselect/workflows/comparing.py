@@ -1,35 +1,30 @@
 """Strategies side by side, on paired seeds."""
 
-import inspect
-import io
 import json
-import sys
 import time
-from collections.abc import Iterable, Mapping
-from importlib.metadata import version
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
 import numpy as np
+import pandas as pd
 
 from downselect.analysis.comparison import Comparison, Run
 from downselect.analysis.measures import Truth
-from downselect.base import plain, progress
-from downselect.base.arrays import text_hash
+from downselect.base import progress
 from downselect.base.errors import InputError
-from downselect.base.files import replacing
-from downselect.evaluation import Outcome
 from downselect.execution.runner import Plan, run
-from downselect.execution.workers import Evaluator
 from downselect.graphs.pool import Pool
 from downselect.problem import Problem, replay
 from downselect.protocols import Strategy
-from downselect.strategies.plugins import OWN_STRATEGIES, make_strategy, strategy_name, suggested_or
+from downselect.strategies.plugins import make_strategy, strategy_name, suggested_or
 from downselect.study.study import Study, whole_number
-
-_LIBRARIES = ("downselect", "jax", "flax", "jraph", "optax", "numpy", "scipy")
+from downselect.workflows.cache import ENGINE, Cache, digest, library_versions, source_digest
+from downselect.workflows.cache_keys import evaluator_key, pool_key, strategy_key
+from downselect.workflows.paid_once import PaidOnce
+from downselect.workflows.paid_study import paid_study
 
 
 def compare(
@@ -48,108 +43,70 @@ def compare(
 ) -> Comparison:
     """Run each strategy on each seed, through the same `Study` that users get.
 
-    Recall is measured against a replayed pool's values, or those that `answers` carries. Without
-    either it is against the best that any run found, and each graph is evaluated once for all the
-    runs. A run ends at the budget or, to save time, once its true recall has reached `stop_at` and
-    its own estimate `until_recall`. With `path`, finished runs are kept there and not repeated,
-    and the tables and curves go there.
+    Each graph is evaluated once, however many of the runs choose it.
+
+    Args:
+        strategies: Names or objects, or a mapping from the names to show to either.
+        seeds: How many seeds to run, counted from 0, or the seeds themselves.
+        answers: A pool that carries the true metrics. A replayed problem is its own answers.
+            Without any, recall is measured against the best that any of the runs found.
+        stop_at, until_recall: To save time, a run ends before its budget once its true recall
+            has reached `stop_at` and its own estimate has reached `until_recall`.
+        path: A folder for the tables and curves. Finished runs are kept there, and are repeated
+            only when the code or data that they used has changed.
     """
-    given = _named(strategies, problem)
-    named = {name: make_strategy(s) if isinstance(s, str) else s for name, s in given.items()}
-    prints = {
-        name: _fingerprint(s if s in list(OWN_STRATEGIES) else named[name])
-        for name, s in given.items()
-    }
-    seeds = list(seeds if isinstance(seeds, Iterable) else range(whole_number("seeds", seeds, 1)))
-    folder = None if path is None else Path(path)
-    plan = Plan.of(problem, budget, batch)
+    named = _named(strategies, problem)
+    seeds = _seeds(seeds)
+    folder = None if path is None else Path(path).expanduser()
+    budget = Plan.of(problem, budget, batch).budget
     if problem.evaluate is None:
         raise InputError("To compare strategies, the problem needs an evaluate function.")
-    answers = problem.pool if problem.evaluate is replay else answers
-    truth = None
-    if answers is not None:
-        rows = answers.rows(problem.pool.ids)
-        truth = Truth(problem, {n: answers.values(n)[rows] for n in problem.metrics}, top_k)
-    if stop_at and not truth:
+    replayed = problem.evaluate is replay
+    truth = _truth(problem, problem.pool if replayed else answers, top_k)
+    if stop_at and truth is None:
         raise InputError("stop_at needs a replayed pool, or answers.")
-    paid = None if truth else Study(problem, strategy="random", path=folder and folder / "paid")
-    shared = problem.but(evaluate=_PaidOnce(paid)) if paid else problem
-    settings = problem.settings() | {
-        "pool": f"{len(problem.pool)} graphs, {text_hash(plain.dumps(problem.pool.digests)):016x}",
-        "budget": plan.budget,
-        "batch": batch,
-        "top_k": top_k,
-        "stop_at": [stop_at, until_recall] if until_recall else stop_at,
-    }
+    plan = Plan(budget, batch, until=_early_end(truth, stop_at, until_recall))
+    priors = Study(problem, top_k=top_k, strategy="random", prior=prior).history().priors
+    cache = Cache(folder and folder / "runs")
 
-    def reached(study: Study) -> bool:
-        rows = np.array([trial.row for trial in study.trials("ok")], int)
-        found = not stop_at or bool(truth and np.isfinite(truth.cost(rows, stop_at)))
-        return found and (
-            not until_recall or bool((said := study.recall) and said.reaches(until_recall))
-        )
+    with evaluator_key(problem) as evaluator:
+        settings = problem.settings() | {
+            "pool": f"{len(problem.pool)} graphs, {pool_key(problem.pool)}",
+            "evaluator": evaluator,
+            "answers": truth and digest([truth.points, truth.feasible]),
+            "priors": [digest([pool_key(each.pool), each.target]) for each in priors],
+            "budget": budget,
+            "batch": batch,
+            "top_k": top_k,
+            "stop_at": stop_at,
+            "until_recall": until_recall,
+        }
+        shared = problem
+        if not replayed:
+            paid = paid_study(problem, folder and folder / "paid" / evaluator)
+            shared = problem.but(evaluate=PaidOnce(paid))
 
-    plan = Plan(plan.budget, batch, until=reached if stop_at or until_recall else None)
-    runs = []
-    for seed, name in progress.track([(s, n) for s in seeds for n in named], "Comparing"):
-        study = Study(shared, top_k=top_k, seed=seed, strategy=named[name], prior=prior)
-        identity = [settings, seed, study.settings["prior"], prints[name]]
-        kept = folder and folder / "runs" / f"{text_hash(plain.dumps(identity)):016x}.json"
-        runs.append(_run(study, plan, kept)._replace(strategy=name))
-    comparison = Comparison(problem, runs, truth or _found(problem, paid, top_k), truth is not None)
+        def search(strategy: Strategy, seed: int) -> dict[str, Any]:
+            study = Study(shared, top_k=top_k, seed=seed, strategy=strategy, prior=priors)
+            return _timed_run(study, plan, with_values=truth is None)
+
+        keys = {name: strategy_key(strategy) for name, strategy in named.items()}
+        pairs = [(seed, name) for seed in seeds for name in named]
+        runs = []
+        for seed, name in progress.track(pairs, "Comparing"):
+            record = cache.get([settings, keys[name], seed], partial(search, named[name], seed))
+            runs.append(Run(strategy=name, seed=seed, **record))
+
+    exact = truth is not None
+    comparison = Comparison(problem, runs, truth or _best_found(problem, runs, top_k), exact)
     if folder:
-        versions = {"python": sys.version.split()[0]} | {n: version(n) for n in _LIBRARIES}
-        described = settings | {"strategies": list(named), "seeds": seeds, "versions": versions}
-        comparison.save(folder, described)
+        code = {"engine": source_digest(ENGINE), "versions": library_versions()}
+        comparison.save(folder, settings | {"strategies": list(named), "seeds": seeds} | code)
     return comparison
 
 
-class _PaidOnce:
-    """An evaluator that keeps each outcome in a study of its own, and never pays twice."""
-
-    def __init__(self, paid: Study) -> None:
-        assert paid.problem.evaluate is not None
-        self.paid, self.evaluate = paid, Evaluator(paid.problem.evaluate, paid.problem.learned)
-
-    def __call__(self, graph: Any) -> Outcome:
-        id = graph.graph["id"]
-        with self.paid.store.transaction(write=False):
-            trial = self.paid.store.trials.get(self.paid.pool.rows([id])[0])
-        if trial and trial.status in ("ok", "failed"):
-            return Outcome(trial.status, trial.metrics, trial.stored, trial.reason)
-        outcome = self.evaluate(graph)
-        # An accident, such as a typo, is kept only once something has worked.
-        if outcome.status == "ok" or (outcome.status == "failed" and self.paid.count("ok")):
-            self.paid.tell(id, outcome)
-        return outcome
-
-
-def _run(study: Study, plan: Plan, kept: Path | None) -> Run:
-    if kept and kept.exists():
-        return Run(**plain.loads(kept.read_text()))
-    started, cpu = time.perf_counter(), time.process_time()
-    run(study, plan)
-    wall, cpu = time.perf_counter() - started, time.process_time() - cpu
-    result = study.result(refresh=False)
-    trials = sorted(study.trials("ok", "failed", "error"), key=lambda trial: trial.finished or 0)
-    finished = Run(
-        strategy="",
-        seed=study.settings["seed"],
-        rows=np.array([trial.row for trial in trials], int),
-        strategy_seconds=float(result.rounds["seconds"].sum()),
-        evaluator_seconds=float(sum(trial.seconds or 0 for trial in trials)),
-        wall_seconds=wall,
-        cpu_seconds=cpu,
-        rounds=json.loads(result.rounds.to_json(orient="records")),
-        sets={name: study.pool.rows(ids) for name, ids in result.sets.items()},
-    )
-    if kept:
-        with replacing(kept) as scratch:
-            scratch.write_text(plain.dumps(finished._asdict()))
-    return finished
-
-
-def _named(strategies: Any, problem: Problem) -> dict[str, Any]:
+def _named(strategies: Any, problem: Problem) -> dict[str, Strategy]:
+    """The strategies as objects, under the names by which the tables show them."""
     if not isinstance(strategies, Mapping):
         listed = strategies.split(",") if isinstance(strategies, str) else list(strategies)
         listed = [item.strip() if isinstance(item, str) else item for item in listed]
@@ -160,33 +117,82 @@ def _named(strategies: Any, problem: Problem) -> dict[str, Any]:
             )
     if not strategies:
         raise InputError("Name at least one strategy to compare.")
-    return {name: suggested_or(strategy, problem) for name, strategy in strategies.items()}
+    named = {}
+    for name, given in strategies.items():
+        strategy = suggested_or(given, problem)
+        named[name] = make_strategy(strategy) if isinstance(strategy, str) else strategy
+    return named
 
 
-def _found(problem: Problem, paid: Study | None, top_k: int) -> Truth:
-    assert paid is not None
-    values = {name: np.full(len(problem.pool), np.nan) for name in problem.learned}
-    for trial in paid.trials("ok"):
-        for name, column in values.items():
-            column[trial.row] = trial.metrics[name]
-    known = {name: problem.pool.values(name) for name in problem.known}
-    return Truth(problem, values | known, top_k)
+def _seeds(seeds: int | Iterable[int]) -> list[int]:
+    if not isinstance(seeds, Iterable):
+        return list(range(whole_number("seeds", seeds, 1)))
+    listed = [whole_number("A seed", seed, 0) for seed in seeds]
+    if not listed or len(set(listed)) < len(listed):
+        raise InputError(f"seeds must hold at least one seed, and none twice, not {listed}.")
+    return listed
 
 
-def _fingerprint(strategy: str | Strategy) -> int:
-    """Changes with the strategy's settings, the engine's version, and the code of plug-ins."""
-    sources = {version("downselect")}
+def _truth(problem: Problem, answers: Pool | None, top_k: int) -> Truth | None:
+    if answers is None:
+        return None
+    rows = answers.rows(problem.pool.ids)
+    return Truth(problem, {name: answers.values(name)[rows] for name in problem.metrics}, top_k)
 
-    class Noting(cloudpickle.Pickler):
-        def reducer_override(self, item: Any) -> Any:
-            if inspect.isclass(item) or inspect.isfunction(item):
-                file = getattr(inspect.getmodule(item), "__file__", None) or ""
-                if file.endswith(".py") and not item.__module__.startswith("downselect."):
-                    sources.add(Path(file).read_text(errors="replace"))
-            return super().reducer_override(item)
 
-    try:
-        Noting(buffer := io.BytesIO()).dump(strategy)
-    except Exception:  # what cannot be described is never taken for an earlier run
-        return time.time_ns()
-    return text_hash(repr([buffer.getvalue(), sorted(sources)]))
+def _best_found(problem: Problem, runs: list[Run], top_k: int) -> Truth:
+    """The results of all the runs together, to stand in for answers that nobody has."""
+    values = {name: problem.pool.values(name) for name in problem.known}
+    for name in problem.learned:
+        values[name] = np.full(len(problem.pool), np.nan)
+        for each in runs:
+            given = np.isfinite(each.values[name])
+            values[name][each.rows[given]] = each.values[name][given]
+    return Truth(problem, values, top_k)
+
+
+def _early_end(
+    truth: Truth | None, stop_at: float | None, until_recall: float | None
+) -> Callable[[Study], bool] | None:
+    """The test of whether a run has shown all that is wanted of it."""
+
+    def reached(study: Study) -> bool:
+        if until_recall and not (study.recall and study.recall.reaches(until_recall)):
+            return False
+        if stop_at and truth:
+            history = study.history()
+            return bool(np.isfinite(truth.cost(history.rows[history.ok], stop_at)))
+        return True
+
+    return reached if stop_at or until_recall else None
+
+
+def _timed_run(study: Study, plan: Plan, with_values: bool) -> dict[str, Any]:
+    """Run a study, and return the fields of its `Run` as plain data."""
+    wall_start, cpu_start = time.perf_counter(), time.process_time()
+    run(study, plan)
+    wall, cpu = time.perf_counter() - wall_start, time.process_time() - cpu_start
+
+    result, pool = study.result(refresh=False), study.problem.pool
+    evaluations = result.evaluations
+    values = {}
+    if with_values:
+        statuses = zip(evaluations["id"], evaluations["status"], strict=True)
+        outcomes = [result.outcome(id) if status == "ok" else {} for id, status in statuses]
+        for name in study.problem.learned:
+            values[name] = np.array([outcome.get(name, np.nan) for outcome in outcomes], float)
+    return {
+        "rows": pool.rows(evaluations["id"]),
+        "strategy_seconds": float(result.rounds["seconds"].sum()),
+        "evaluator_seconds": float(_seconds(evaluations).sum()),
+        "wall_seconds": wall,
+        "cpu_seconds": cpu,
+        "rounds": json.loads(result.rounds.to_json(orient="records")),
+        "sets": {name: pool.rows(ids) for name, ids in result.sets.items()},
+        "values": values,
+    }
+
+
+def _seconds(evaluations: pd.DataFrame) -> pd.Series:
+    """The evaluations' times. Their column has an underscore if a metric has taken its name."""
+    return evaluations.filter(regex="^seconds_*$").iloc[:, -1]
