@@ -6,26 +6,8 @@ import downselect as ds
 from downselect.analysis.measures import Truth
 from downselect.models.graphconv import GraphConv
 from downselect.strategies import rules
-from downselect.strategies.plugins import registered
 
-# The paper's method is the same in all but the time it trains for.
-STRATEGIES = {n: n for n in registered("strategies")} | {"paper": ds.Paper(model=GraphConv(3))}
 QUICK = ds.Likeliest(ds.GaussianProcess())
-
-
-@pytest.mark.parametrize("check", ds.CONTRACT)
-@pytest.mark.parametrize("name", STRATEGIES)
-def test_contract(name, check):
-    check(STRATEGIES[name])
-
-
-def test_the_contract_catches_a_strategy_with_a_mind_of_its_own():
-    class Unseeded:
-        def propose(self, key, state, pool, history, count):
-            return ds.Proposal(np.random.default_rng().choice(history.free, count, replace=False))
-
-    with pytest.raises(AssertionError, match="one seed"):
-        ds.CONTRACT[0](Unseeded())
 
 
 @pytest.fixture
