@@ -8,31 +8,39 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import least_squares
 
+from downselect_benchmarks import tables
 from downselect_benchmarks.suite import Bench
 from downselect_problems import circuit
 from downselect_problems.circuit import fit, kernels, network, objective, transfer
 
-from . import tables
-
 TOLERANCE = 1e-8  # SciPy's default ftol, so that both sides of the race converge as far
+RACE_STARTS = 3
+# One of our descents is too short for a coarse clock, so each is timed this many times over.
+RACE_REPEATS = 100
 
 
 def nodal_analysis(graph: nx.Graph, hertz: np.ndarray) -> tuple[list, Callable]:
-    """A circuit's component nodes, and H as a function of their values, by dense solves."""
+    """A circuit's component nodes, and H as a function of their values, by dense solves.
+
+    With the input net at 1 V and ground at 0, the other nets' voltages v solve (G + sC) v = i,
+    where G and C are the conductance and capacitance matrices. H is the output net's voltage.
+    """
     labels = dict(graph.nodes(data="label"))
     components = [node for node in graph if labels[node] in "RC"]
+    # The input is net 0 and the output net 1. Ground has no unknown voltage.
     nets = [node for label in "IOP" for node in graph if labels[node] == label]
     incidence = np.zeros((len(components), len(nets)))
     for row, node in zip(incidence, components, strict=True):
         for net, sign in zip(graph[node], (1, -1), strict=True):
             if labels[net] != "G":
                 row[nets.index(net)] = sign
-    is_c = np.array([labels[node] == "C" for node in components])
+    is_capacitor = np.array([labels[node] == "C" for node in components])
     s = 2j * np.pi * hertz[:, None, None]
 
     def response(values: np.ndarray) -> np.ndarray:
-        g, c = (incidence.T * y @ incidence for y in (~is_c / values, is_c * values))
-        matrix = g + s * c
+        conductance = incidence.T * np.where(is_capacitor, 0, 1 / values) @ incidence
+        capacitance = incidence.T * np.where(is_capacitor, values, 0) @ incidence
+        matrix = conductance + s * capacitance
         return np.linalg.solve(matrix[:, 1:, 1:], -matrix[:, 1:, :1])[:, 0, 0]
 
     return components, response
@@ -44,53 +52,56 @@ def run(bench: Bench) -> pd.DataFrame:
     Each circuit has a row in `circuit-fit-circuits.csv`.
     Times are CPU times, without compilation.
     """
-    out, quick = bench.out, bench.quick
     problem, pool = circuit(), tables.rc43k()
     assert problem.evaluate is not None
-    size, timed = (20, 2) if quick else (200, 20)
-    rng = np.random.default_rng(0)
+    size = 20 if bench.quick else 200
+    rng = np.random.default_rng(bench.first_seed)
     samples = {
         "best": pool.ids[np.argsort(pool.values("J"), kind="stable")[:size]],
         "random": rng.choice(pool.ids, size, replace=False),
     }
-    problem.evaluate(problem.pool.graph(0))
+    problem.evaluate(problem.pool.graph(0))  # compile before timing
     rows = []
     for sample, ids in samples.items():
-        for k, id in enumerate(ids):
+        for position, id in enumerate(ids):
             graph, started = problem.pool[id], time.process_time()
             error = problem.evaluate(graph)["J"]
             row = {"sample": sample, "id": id, "J": error, "evaluation_ms": _ms_since(started)}
             row["best_known"] = pool[id].graph["J"]
-            rows.append(row | (_race(graph, rng) if k % (size // timed) == 0 else {}))
+            if position % 10 == 0:  # SciPy is slow, so only a tenth of the circuits are raced
+                row |= _race(graph, rng)
+            rows.append(row)
     circuits = pd.DataFrame(rows)
     ratio = circuits["J"] / circuits["best_known"]
     shares = circuits.assign(within_1_percent=ratio <= 1.01, over_1_percent_lower=ratio < 0.99)
     summary = shares.drop(columns=["id", "J", "best_known"]).groupby("sample").mean()
     summary["speed_ratio"] = summary["scipy_start_ms"] / summary["start_ms"]
     summary.insert(0, "circuits", size)
-    out.mkdir(parents=True, exist_ok=True)
-    circuits.to_csv(out / "circuit-fit-circuits.csv", index=False)
+    bench.out.mkdir(parents=True, exist_ok=True)
+    circuits.to_csv(bench.out / "circuit-fit-circuits.csv", index=False)
     return summary.reset_index()
 
 
-def _race(graph: nx.Graph, rng: np.random.Generator, starts: int = 3) -> dict[str, float]:
+def _race(graph: nx.Graph, rng: np.random.Generator) -> dict[str, float]:
     """The time of one local fit by each method, from the same starts, none abandoned early."""
     wanted = objective.make_objective()
     target, bounds = np.log(wanted.magnitude), np.log(objective.BOUNDS)
     nodes, response = nodal_analysis(graph, wanted.hertz)
-    points = rng.uniform(bounds[0], bounds[1], (starts, len(nodes)))
+    points = rng.uniform(bounds[0], bounds[1], (RACE_STARTS, len(nodes)))
 
     started = time.process_time()
     for point in points:
         least_squares(lambda x: np.log(abs(response(np.exp(x)))) - target, point, bounds=bounds)
-    theirs = _ms_since(started) / starts
+    theirs = _ms_since(started) / RACE_STARTS
 
     by_node = network.from_graph(graph)
     parts = [by_node[node] for node in nodes]
-    plan, box, rule = transfer.make_plan(parts), fit.make_box(parts, wanted), fit.rules(wanted)[0]
-    work, repeats = kernels.workspace(plan, len(rule.omega)), 100  # to outlast a coarse clock
-    unknowns = np.tile(points * transfer.signs(parts), (repeats, 1))
-    kernels.descend(plan, rule, box, unknowns[0].copy(), work, TOLERANCE, np.inf)
+    plan = transfer.make_plan(parts)
+    box = fit.make_box(parts, wanted)
+    rule = fit.rules(wanted)[0]
+    work = kernels.workspace(plan, len(rule.omega))
+    unknowns = np.tile(points * transfer.signs(parts), (RACE_REPEATS, 1))
+    kernels.descend(plan, rule, box, unknowns[0].copy(), work, TOLERANCE, np.inf)  # to compile
     started = time.process_time()
     for x in unknowns:
         kernels.descend(plan, rule, box, x, work, TOLERANCE, np.inf)

@@ -1,16 +1,19 @@
 """`downselect bench`, which joins the command line through an entry point."""
 
 import importlib
-from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from downselect.base.errors import InputError
 
+if TYPE_CHECKING:
+    from downselect_benchmarks.suite import Bench
+
 app = typer.Typer()
 
+# Each benchmark is a function from a `Bench` to a table. It is imported only when it is run.
 PARTS = {
     "peers": "searches.peers",
     "forest": "searches.forest",
@@ -44,38 +47,47 @@ def bench(
     ] = None,
     only: Annotated[list[str] | None, typer.Option(help="Only this pool. Repeatable.")] = None,
     seeds: Annotated[int | None, typer.Option(min=1, help="This many seeds for all.")] = None,
+    first_seed: Annotated[int, typer.Option(min=0, help="The seed to count from.")] = 0,
     quick: Annotated[
         bool, typer.Option("--quick", help="Tiny sizes, to check that it runs.")
     ] = False,
     recompute: Annotated[str | None, typer.Option(help="Evaluate a bundled table anew.")] = None,
     workers: Annotated[int | None, typer.Option(help="Processes for --recompute.")] = None,
 ) -> None:
-    """Run the benchmarks, by default all of them. Finished searches are not repeated."""
-    from downselect.formats import sheets
+    """Run the benchmarks, by default all of them.
+
+    A finished search is repeated only if the code or data that it used has changed.
+    """
     from downselect_benchmarks import pad_table, tables
     from downselect_benchmarks.suite import Bench
 
-    if recompute:
-        again = pad_table.recompute if recompute == "pad" else partial(tables.recompute, recompute)
-        print(again(out / "tables", workers=workers))
-        return
-    if unknown := set(parts or ()) - set(PARTS):
+    if recompute == "pad":
+        print(pad_table.recompute(out / "tables", workers=workers))
+    elif recompute:
+        print(tables.recompute(recompute, out / "tables", workers=workers))
+    else:
+        folder = out / "quick" if quick else out
+        _run(parts or [], Bench(folder, pools, quick, tuple(only or ()), seeds, first_seed))
+
+
+def _run(named: list[str], settings: "Bench") -> None:
+    """Run the named benchmarks, or else all those whose libraries are installed."""
+    from downselect.formats import sheets
+
+    if unknown := set(named) - set(PARTS):
         raise InputError(f"There is no benchmark {min(unknown)!r}. There are: {', '.join(PARTS)}.")
-    settings = Bench(out / "quick" if quick else out, pools, quick, tuple(only or ()), seeds)
     if unknown := set(settings.only) - set(settings.known):
-        raise InputError(
-            f"There is no pool {min(unknown)!r}. There are: {', '.join(settings.known)}."
-        )
+        known = ", ".join(settings.known)
+        raise InputError(f"There is no pool {min(unknown)!r}. There are: {known}.")
     settings.out.mkdir(parents=True, exist_ok=True)
-    for part in parts or PARTS:
-        module, name = PARTS[part].split(".")
+    for part in named or PARTS:
+        module_name, function = PARTS[part].split(".")
         try:
-            table = getattr(importlib.import_module(f"downselect_benchmarks.{module}"), name)(
-                settings
-            )
+            module = importlib.import_module(f"downselect_benchmarks.{module_name}")
+            table = getattr(module, function)(settings)
         except ModuleNotFoundError as error:
             message = f"{part} needs {error.name}; docs/benchmarks.md says what to install."
-            if parts:
+            if named:
                 raise InputError(message) from error
             print(f"\nSkipped: {message}")
             continue

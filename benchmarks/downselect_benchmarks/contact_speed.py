@@ -29,6 +29,9 @@ from downselect_problems.contact.solver import (
     stress,
 )
 
+LOAD_STEPS = (1, 2, 3, 4, 6, 8, 12, 16, 32)  # tried in turn, until felupe converges
+REPEATS = 3  # solves, of which the median time counts
+
 
 class Answer(NamedTuple):
     """What felupe found."""
@@ -39,19 +42,27 @@ class Answer(NamedTuple):
 
 
 class _Circle:
-    """Nodal penalty contact with a circle, as a felupe item. felupe has only planes."""
+    """Nodal penalty contact with a circle, as a felupe item. felupe has only planes.
+
+    A node at the offset d from the centre, within the radius R, has the energy k (R − |d|)² / 2.
+    `vector` is that energy's gradient, k (1 − R / |d|) d, and `matrix` is its Hessian.
+    """
 
     def __init__(self, field: Any, model: Model) -> None:
-        self.field, self.model, self.centre = field, model, np.zeros(2)
+        self.field = field
+        self.model = model
+        self.centre = np.zeros(2)
         self.assemble = SimpleNamespace(vector=self.vector, matrix=self.matrix, multiplier=None)
         self.results = SimpleNamespace(update_statevars=lambda: None)
         self.dofs = 2 * model.body.top[:, None] + [0, 1]
 
     def _contact(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """k, R / |d| and d for each top node. k is 0 for a node outside the circle."""
         body = self.model.body
         offset = (body.points + self.field[0].values)[body.top] - self.centre
         distance = np.linalg.norm(offset, axis=1)
-        springs = self.model.penalty * body.lengths(body.top) * (distance < self.model.radius)
+        touching = distance < self.model.radius
+        springs = np.where(touching, self.model.penalty * body.lengths(body.top), 0)
         return springs, self.model.radius / distance, offset
 
     def vector(self, **_: Any) -> sparse.csr_matrix:
@@ -66,10 +77,12 @@ class _Circle:
         blocks = np.einsum("n,ij->nij", springs * (1 - ratio), np.eye(2))
         blocks += np.einsum("n,ni,nj->nij", springs * ratio, normal, normal)
         places = np.repeat(self.dofs, 2, axis=1).ravel(), np.tile(self.dofs, 2).ravel()
-        return sparse.csr_matrix((blocks.ravel(), places), shape=[self.field[0].values.size] * 2)
+        size = self.field[0].values.size
+        return sparse.csr_matrix((blocks.ravel(), places), shape=(size, size))
 
 
 def _felupe() -> Any:
+    """The library, imported late so that this module loads without it."""
     import felupe as fem
 
     return fem
@@ -106,14 +119,14 @@ def felupe_press(model: Model, move: np.ndarray, steps: int) -> Answer:
 
 def fewest_steps(model: Model, move: np.ndarray) -> int:
     """The load steps that felupe needs. It is not charged for the attempts that fail."""
-    for steps in 1, 2, 3, 4, 6, 8, 12, 16, 32:
+    for steps in LOAD_STEPS:
         try:
             with np.errstate(all="ignore"):
                 felupe_press(model, move, steps)
         except _felupe().NewtonConvergenceError:
             continue
         return steps
-    raise ds.Failed("felupe did not converge in 32 load steps.")
+    raise ds.Failed(f"felupe did not converge in {LOAD_STEPS[-1]} load steps.")
 
 
 def _timed(solve: Callable[[], Any], repeats: int) -> tuple[Any, float]:
@@ -140,8 +153,9 @@ def run(bench: Bench) -> pd.DataFrame:
         move = press(model, **load).move
         steps = fewest_steps(model, move)
         with threadpool_limits(1):
-            state, ours = _timed(partial(press, model, **load), 3)
-            other, theirs = _timed(partial(felupe_press, model, move, steps), 1 if quick else 3)
+            state, ours = _timed(partial(press, model, **load), REPEATS)
+            repeats = 1 if quick else REPEATS
+            other, theirs = _timed(partial(felupe_press, model, move, steps), repeats)
         vertical = stress(model, state)[:, :, 1, 1].mean(axis=1)
         rows.append(
             {

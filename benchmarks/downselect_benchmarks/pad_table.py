@@ -9,6 +9,7 @@ import networkx as nx
 import numpy as np
 
 import downselect as ds
+from downselect.base.fingerprint import file_fingerprint
 from downselect_problems.contact import FIELDS, Pad, pad
 from downselect_problems.contact.layouts import layout_of
 
@@ -34,7 +35,8 @@ class _Lookup(Pad):
 def replay() -> ds.Problem:
     """`pad()`, but with an evaluator that looks its answers up."""
     live = pad()
-    return live.but(evaluate=_Lookup(**live.options))
+    # The answers are in a file, whose content the evaluator's code does not show.
+    return live.but(evaluate=_Lookup(**live.options), version=file_fingerprint(BUNDLED))
 
 
 def pool() -> ds.Pool:
@@ -63,15 +65,12 @@ def recompute(out: Path, ids: Iterable[str] | None = None, **running: Any) -> Pa
 
 
 def write(path: Path, outcomes: Mapping[str, Mapping[str, Any]]) -> None:
-    """Save outcomes by id. Smooth profiles compress well as second differences of integers."""
+    """Save outcomes, which are given by id, in the bundled form."""
     arrays: dict[str, Any] = {"id": np.array(list(outcomes), bytes)}
     for name in *METRICS, *FIELDS:
         values = np.array([outcome[name] for outcome in outcomes.values()])
         if name in PROFILES:
-            counts = np.pad(np.rint(values / STEP).astype(np.int32), [(0, 0), (0, 0), (2, 0)])
-            # Like beside like: one point of every layout, and the bytes of each rank, together.
-            bends = (np.diff(counts, n=2) + _OFFSET).astype("<i2")
-            arrays[name] = bends[..., None].view(np.uint8).T.copy()
+            arrays[name] = _packed(values)
         else:
             arrays[name] = values.astype(np.float32)
     np.savez_compressed(path, **arrays)
@@ -82,9 +81,26 @@ def read(path: Path) -> dict[str, np.ndarray]:
     with np.load(path, allow_pickle=False) as file:
         table = dict(file)
     for name in PROFILES:
-        bends = table[name].T.copy().view("<i2")[..., 0] - _OFFSET
-        table[name] = (STEP * bends.cumsum(axis=-1).cumsum(axis=-1)).astype(np.float32)
+        table[name] = _unpacked(table[name])
     return table | {"id": table["id"].astype(str)}
+
+
+def _packed(profiles: np.ndarray) -> np.ndarray:
+    """Profiles of shape (layouts, load cases, points), as bytes that compress well.
+
+    A smooth profile has small second differences. They are stored as 16-bit integers, with the
+    axes reversed, so that all the low bytes come first and each point's layouts stand together.
+    """
+    steps = np.rint(profiles / STEP).astype(np.int32)
+    padded = np.pad(steps, [(0, 0), (0, 0), (2, 0)])  # so that differencing loses nothing
+    differences = (np.diff(padded, n=2) + _OFFSET).astype("<i2")
+    return differences[..., None].view(np.uint8).T.copy()
+
+
+def _unpacked(packed: np.ndarray) -> np.ndarray:
+    """The inverse of `_packed`, but for its rounding."""
+    differences = packed.T.copy().view("<i2")[..., 0] - _OFFSET
+    return (STEP * differences.cumsum(axis=-1).cumsum(axis=-1)).astype(np.float32)
 
 
 @cache

@@ -15,22 +15,31 @@ import numpy as np
 import optax
 import pandas as pd
 from flax import nnx
-from matplotlib.colors import LogNorm
-from matplotlib.figure import Figure
 from scipy.spatial import KDTree
 
 import downselect as ds
+from downselect_benchmarks.poster_figures import draw_curves, draw_maps
 from downselect_benchmarks.suite import Bench
 from downselect_problems.contact.body import Body, make_body
 from downselect_problems.contact.meshes import WIDTH, holed_block
 from downselect_problems.contact.solver import press, rubber, stress
 
+# The poster's samples and their split.
 SAMPLES = 200
-TRAIN, VALIDATION, TEST = slice(0, 75), slice(75, 100), slice(100, 200)
-LOWEST, HIGHEST = (-3.0, -3.0, 0.001), (3.0, -0.1, 1000.0)  # move sideways, move up, C10
-HIDDEN, BATCH, EPOCHS = 67, 32, 240
+TRAIN = slice(0, 75)
+VALIDATION = slice(75, 100)
+TEST = slice(100, 200)
+# The ranges of its three inputs: the indenter's move sideways, its move up, and the rubber's C10.
+LOWEST = (-3.0, -3.0, 0.001)
+HIGHEST = (3.0, -0.1, 1000.0)
+# Its network and training.
+HIDDEN = 67
+BATCH = 32
+EPOCHS = 240
+
+EPOCHS_BETWEEN_TESTS = 20
+# The reported seeds. The recipes were chosen on others.
 SEEDS = (11, 12, 13, 14, 15)
-POSTER_MSE = {40: 0.84, 80: 0.28, 120: 0.056, 160: 0.03, 200: 0.025, 240: 0.02}  # off its plot
 
 
 class Recipe(NamedTuple):
@@ -78,6 +87,7 @@ class Surrogate(NamedTuple):
 def mirror_order(body: Body) -> np.ndarray:
     """For each output of a symmetric mesh, the output that is its mirror image."""
     corners = body.points[body.quads]
+    # Elements share corners, so each is told apart by the point halfway to its element's centre.
     inside = (corners + corners.mean(axis=1, keepdims=True)).reshape(-1, 2) / 2
     return KDTree(inside).query(inside * (-1, 1) + (WIDTH, 0))[1]
 
@@ -86,10 +96,12 @@ def equivalents(
     inputs: np.ndarray, outputs: np.ndarray, mirror: np.ndarray, random: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Other exact solutions, free of charge: stress is proportional to C10, and mirrors."""
-    flip, c10 = random.random(len(inputs)) < 0.5, random.uniform(LOWEST[2], HIGHEST[2], len(inputs))
-    outputs = outputs * (c10 / inputs[:, 2])[:, None]
-    outputs[flip] = outputs[flip][:, mirror]
-    return np.column_stack([np.where(flip, -1, 1) * inputs[:, 0], inputs[:, 1], c10]), outputs
+    sideways, up, c10 = inputs.T
+    mirrored = random.random(len(inputs)) < 0.5
+    new_c10 = random.uniform(LOWEST[2], HIGHEST[2], len(inputs))
+    outputs = outputs * (new_c10 / c10)[:, None]
+    outputs[mirrored] = outputs[mirrored][:, mirror]
+    return np.column_stack([np.where(mirrored, -sideways, sideways), up, new_c10]), outputs
 
 
 def train(
@@ -103,7 +115,8 @@ def train(
     training = nnx.graphdef(model)
     weights, statistics = nnx.state(model, nnx.Param), nnx.state(model, nnx.BatchStat)
     model.eval()
-    testing, adam = nnx.graphdef(model), optax.adam(recipe.rate, eps=1e-7)
+    testing = nnx.graphdef(model)
+    adam = optax.adam(recipe.rate, eps=1e-7)  # Keras's epsilon
 
     def loss(weights: nnx.State, statistics: nnx.State, x: jax.Array, y: jax.Array) -> tuple:
         model = nnx.merge(training, weights, statistics, copy=True)
@@ -117,7 +130,8 @@ def train(
         return optax.apply_updates(weights, update), statistics, moments
 
     forward = jax.jit(lambda state, x: nnx.merge(testing, *state)(x))
-    state, errors = (weights, statistics, adam.init(weights)), []
+    state = weights, statistics, adam.init(weights)
+    errors = []
 
     def predict(inputs: np.ndarray) -> np.ndarray:
         return np.asarray(forward(state[:2], (inputs - centre) / width)) * spread + mean
@@ -129,7 +143,7 @@ def train(
             if recipe.symmetries:
                 x, y = equivalents(x, y, mirror, random)
             state = step(state, (x - centre) / width, (y - mean) / spread)
-        if epoch % 20 == 0:
+        if epoch % EPOCHS_BETWEEN_TESTS == 0:
             predicted, target = predict(inputs) / spread, outputs / spread
             parts = TRAIN, VALIDATION, TEST
             errors.append([epoch, *(ds.mse(predicted[part], target[part]) for part in parts)])
@@ -148,7 +162,8 @@ def run(bench: Bench) -> pd.DataFrame:
     mesh, mirror = ds.Mesh(body.points, body.quads), mirror_order(body)
     vertical_stress(body, np.array([0.0, -1.0, 1.0]))  # compile before timing
     rows, curves = [], []
-    for seed in SEEDS[:1] if quick else SEEDS:
+    seeds = [SEEDS[0] + offset for offset in bench.seed_range(len(SEEDS))]
+    for seed in seeds:
         inputs = np.random.default_rng(seed).uniform(LOWEST, HIGHEST, (SAMPLES, len(LOWEST)))
         started = time.process_time()
         outputs = np.array([vertical_stress(body, sample) for sample in inputs])
@@ -158,6 +173,7 @@ def run(bench: Bench) -> pd.DataFrame:
             surrogate = train(inputs, outputs, mirror, recipe, seed)
             predicted, target = surrogate.predict(inputs[TEST]), outputs[TEST]
             standard = predicted / surrogate.spread, target / surrogate.spread
+            relative_error = np.sqrt(ds.mse(predicted, target) / np.mean(target**2))
             seconds = _seconds_each(surrogate, inputs[TEST])
             curves.append(surrogate.curve.assign(recipe=name, seed=seed))
             rows.append(
@@ -166,15 +182,13 @@ def run(bench: Bench) -> pd.DataFrame:
                     "seed": seed,
                     "test_mse": ds.mse(*standard),
                     "mean_pmse": ds.pmse(*standard).mean(),
-                    "relative_stress_error": np.sqrt(
-                        ds.mse(predicted, target) / np.mean(target**2)
-                    ),
+                    "relative_stress_error": relative_error,
                     "solver_ms": 1e3 * solve_seconds,
                     "surrogate_ms": 1e3 * seconds,
                     "speed_up": solve_seconds / seconds,
                 }
             )
-            if seed == SEEDS[0]:
+            if seed == seeds[0]:
                 maps = draw_maps(mesh, predicted, target, surrogate.spread)
                 maps.savefig(out / f"pmse-{name}.png", dpi=100)
 
@@ -191,39 +205,3 @@ def _seconds_each(surrogate: Surrogate, inputs: np.ndarray) -> float:
     for sample in inputs:
         surrogate.predict(sample[None])
     return (time.process_time() - started) / len(inputs)
-
-
-def draw_curves(history: pd.DataFrame) -> Figure:
-    """Test MSE over the epochs: each seed thin, their mean bold, and the poster's as dots."""
-    figure = Figure(figsize=(6.4, 3.6), layout="constrained")
-    ax = figure.subplots()
-    for colour, (name, runs) in enumerate(history.groupby("recipe", sort=False)):
-        errors = runs.pivot(index="epoch", columns="seed", values="test")
-        ax.plot(errors, color=f"C{colour}", linewidth=0.6, alpha=0.5)
-        ax.plot(errors.mean(axis=1), color=f"C{colour}", linewidth=2, label=f"recipe: {name}")
-    ax.plot(*zip(*POSTER_MSE.items(), strict=True), "ko", label="the poster (read off its plot)")
-    ax.set(xlabel="epoch", ylabel="test MSE, standardised", yscale="log")
-    ax.spines[["top", "right"]].set_visible(False)
-    ax.legend(frameon=False)
-    return figure
-
-
-def draw_maps(
-    mesh: ds.Mesh, predicted: np.ndarray, target: np.ndarray, spread: np.ndarray
-) -> Figure:
-    """PMSE beside the worst sample's squared error, in standard and in physical units."""
-    figure = Figure(figsize=(10.5, 4.4), layout="constrained")
-    worst = np.mean(((predicted - target) / spread) ** 2, axis=1).argmax()
-    views = {
-        "PMSE over the test set": slice(None),
-        "Squared error of its outlier": slice(worst, worst + 1),
-    }
-    units = {"standardised": spread, "stress²": 1.0}
-    for axes, (unit, scale) in zip(figure.subplots(2, 2), units.items(), strict=True):
-        for ax, (title, samples) in zip(axes, views.items(), strict=True):
-            errors = ds.pmse(predicted[samples] / scale, target[samples] / scale)
-            norm = LogNorm(errors.max() / 1e4, errors.max(), clip=True)
-            ds.plot_field(mesh, errors.reshape(-1, 4), ax=ax, label=unit, norm=norm, cmap="magma_r")
-            ax.set(title=title, xticks=[], yticks=[])
-            ax.margins(0)
-    return figure

@@ -1,93 +1,129 @@
 """Searches with many workers, and with designs that fail."""
 
 import time
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 
 import downselect as ds
 from downselect.analysis.measures import Truth
-from downselect.base.arrays import text_hash
-from downselect_benchmarks.suite import Bench
+from downselect.base.arrays import best_first, text_hash
+from downselect.workflows.cache_keys import pool_key
+from downselect_benchmarks.process import machine
+from downselect_benchmarks.suite import TOP_K, Bench
 
 WORKERS = 32
+WORKERS_BUDGET = 800
+SLEEP_SECONDS = (2.0, 20.0)
+
+FAILING_SHARE = 0.4
+FAILURES_BUDGET = 600
 
 
 def workers(bench: Bench) -> pd.DataFrame:
-    """32 worker processes on rc43k, with evaluations that sleep for 2 to 20 s.
-
-    `busy` is the share of the workers' time spent evaluating, from the call of `ds.search` to the
-    start of the last evaluation; after that the budget, not the engine, leaves them idle.
-    """
-    replay, rows = bench.problem("rc43k"), []
-    count, scale, budget = (2, 0.002, 40) if bench.quick else (WORKERS, 1.0, 800)
-    truth = Truth.of(replay, 100)
-
-    def evaluate(graph: Any) -> dict[str, float]:
-        start = time.time()
-        time.sleep(scale * (2 + 18 * (text_hash(graph.graph["id"]) % 1000) / 999))
-        return {"J": graph.graph["J"], "start": start, "end": time.time()}
-
+    """32 worker processes on rc43k, with evaluations that sleep for 2 to 20 s."""
+    replay = bench.problem("rc43k")
+    count, budget, sleep = WORKERS, WORKERS_BUDGET, SLEEP_SECONDS
+    if bench.quick:
+        count, budget, sleep = 2, 40, (0.004, 0.04)
+    problem = replay.but(evaluate=partial(_sleep_and_replay, seconds=sleep))
+    truth = Truth.of(replay, TOP_K)
+    rows = []
     for seed in bench.seed_range(2):
-        kept = bench.out / "workers" / f"{seed}.csv"
-        if not kept.exists():
-            began = time.time()
-            result = ds.search(
-                replay.but(evaluate=evaluate), budget=budget, workers=count, seed=seed
-            )
-            kept.parent.mkdir(parents=True, exist_ok=True)
-            result.evaluations.assign(began=began).to_csv(kept)
-        table = pd.read_csv(kept)
-        last = table["start"].max()
-        worked = (table["end"].clip(upper=last) - table["start"]).sum()
-        busy = worked / count / (last - table["began"][0])
-        rows.append({"seed": seed, "busy": busy, "cost": truth.cost(replay.pool.rows(table["id"]))})
+        key = ["workers", pool_key(problem.pool), problem.settings(), machine(), seed]
+        search = bench.cached(key, partial(_timed_search, problem, budget, count, seed))
+        busy = busy_share(search["starts"], search["ends"], count)
+        rows.append({"seed": seed, "busy": busy, "cost": truth.cost(search["rows"])})
     return pd.DataFrame(rows)
+
+
+def busy_share(starts: np.ndarray, ends: np.ndarray, workers: int) -> float:
+    """The share of the workers' time spent evaluating, from time 0 to the last evaluation's start.
+
+    After that it is the budget, not the engine, that leaves them idle.
+    """
+    last = starts.max()
+    return float((np.minimum(ends, last) - starts).sum() / (workers * last))
+
+
+def _sleep_and_replay(graph: nx.Graph, seconds: tuple[float, float]) -> dict[str, float]:
+    start = time.time()
+    time.sleep(np.random.default_rng(text_hash(graph.graph["id"])).uniform(*seconds))
+    return {"J": graph.graph["J"], "start": start, "end": time.time()}
+
+
+def _timed_search(problem: ds.Problem, budget: int, workers: int, seed: int) -> dict[str, Any]:
+    """The graphs that a search evaluated, with their times in seconds from its call."""
+    began = time.time()
+    evaluations = ds.search(problem, budget=budget, workers=workers, seed=seed).evaluations
+    return {
+        "rows": problem.pool.rows(evaluations["id"]),
+        "starts": evaluations["start"].to_numpy() - began,
+        "ends": evaluations["end"].to_numpy() - began,
+    }
 
 
 def failures(bench: Bench) -> pd.DataFrame:
     """The share of failures in the later half of 600 evaluations, when 40% of a pool fails.
 
-    The graphs that fail are those with the most edges between two nodes that are both unlike the
-    pool's commonest label, with ties broken by other counts. `failing_of_best` is their share of
-    the 600 best values: what a search that did not learn of failures would meet.
+    `failing_of_best` is the share that fails of the 600 best graphs. A search that did not learn
+    of failures would meet about that many.
     """
     rows = []
     for name in bench.cases("rc43k", "enamine10k", "nasbench201"):
         replay = bench.problem(name)
-        failing = _failing(replay.pool)
-        problem = replay.but(evaluate=_unless(replay.pool.ids[failing]))
+        fails = _failing(replay.pool)
+        evaluate = partial(_replay_unless, failing=frozenset(replay.pool.ids[fails].tolist()))
         comparison = bench.compare(
-            name, ["default"], 3, problem, budget=600, stop_at=None, label=f"{name}-failing"
+            name,
+            ["default"],
+            seeds=3,
+            problem=replay.but(evaluate=evaluate),
+            label=f"{name}-failing",
+            budget=FAILURES_BUDGET,
+            stop_at=None,
         )
-        late = [failing[run.rows[len(run.rows) // 2 :]].mean() for run in comparison.runs]
-        best = failing[np.argsort(-Truth.of(replay, 1).points[:, 0])[:600]]
-        shares: dict[str, Any] = {"failing": failing, "failing_of_best": best, "failed_later": late}
-        rows.append({"pool": name, **{key: np.mean(value) for key, value in shares.items()}})
+        later_halves = [run.rows[len(run.rows) // 2 :] for run in comparison.runs]
+        best = best_first(Truth.of(replay, TOP_K).points[:, 0], FAILURES_BUDGET)
+        rows.append(
+            {
+                "pool": name,
+                "failing": fails.mean(),
+                "failing_of_best": fails[best].mean(),
+                "failed_later": np.mean([fails[half].mean() for half in later_halves]),
+            }
+        )
     return pd.DataFrame(rows)
 
 
 def _failing(pool: ds.Pool) -> np.ndarray:
-    held = pool.layout
-    labels = held.nodes["label"].data
-    senders, receivers = held.ends()
+    """Which graphs fail: about 40% of them, for a structural reason that a model can learn.
+
+    They are those with the most edges between two nodes that both lack the pool's commonest label.
+    Ties are broken by the nodes with that label, then by all edges, then by edges between likes.
+    """
+    layout = pool.layout
+    labels = layout.nodes["label"].data
     common = labels == np.bincount(labels).argmax()
-    owners = np.repeat(np.arange(len(pool)), held.edge_counts)
-    counts: Any = np.bincount(owners, ~common[senders] & ~common[receivers], len(pool))
-    counts += np.add.reduceat(common * 1e-2, held.node_starts[:-1]) + 1e-4 * held.edge_counts
-    counts += np.bincount(owners, labels[senders] == labels[receivers], len(pool)) * 1e-6
-    cut = min(np.unique(counts), key=lambda count: abs(np.mean(counts >= count) - 0.4))
-    return counts >= cut
+    senders, receivers = layout.ends()
+    edge_owners = np.repeat(np.arange(len(pool)), layout.edge_counts)
+    node_owners = np.repeat(np.arange(len(pool)), layout.node_counts)
+    counts = [
+        np.bincount(edge_owners, ~common[senders] & ~common[receivers], len(pool)),
+        np.bincount(node_owners, common, len(pool)),
+        layout.edge_counts,
+        np.bincount(edge_owners, labels[senders] == labels[receivers], len(pool)),
+    ]
+    # Graphs with the same counts share a rank, and so they fail together or not at all.
+    ranks = np.unique(np.column_stack(counts), axis=0, return_inverse=True)[1].ravel()
+    cut = min(np.unique(ranks), key=lambda rank: abs(np.mean(ranks >= rank) - FAILING_SHARE))
+    return ranks >= cut
 
 
-def _unless(ids: np.ndarray) -> Callable[[Any], Any]:
-    failing = set(ids.tolist())
-
-    def evaluate(graph: Any) -> Any:
-        if graph.graph["id"] in failing:
-            raise ds.Failed("does not simulate")
-        return graph.graph
-
-    return evaluate
+def _replay_unless(graph: nx.Graph, failing: frozenset[str]) -> dict[str, Any]:
+    if graph.graph["id"] in failing:
+        raise ds.Failed("does not simulate")
+    return graph.graph

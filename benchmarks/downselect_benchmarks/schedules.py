@@ -6,10 +6,11 @@ import numpy as np
 import downselect as ds
 
 DURATIONS = {"read": 2.0, "compute": 3.0, "reduce": 1.0, "write": 2.5}
-_HANDOVER = 0.7
+HANDOVER = 0.7  # the delay when a task takes its input from one of another kind
 
 
 def task_graph(random: np.random.Generator, tasks: int) -> nx.DiGraph:
+    """Tasks of random kinds. Each but the first waits for one or two earlier ones."""
     graph = nx.DiGraph()
     kinds = random.choice(list(DURATIONS), tasks)
     graph.add_nodes_from((task, {"label": str(kind)}) for task, kind in enumerate(kinds))
@@ -25,8 +26,11 @@ def throughput(graph: nx.DiGraph) -> float:
     free = dict.fromkeys(DURATIONS, 0.0)
     for task in nx.lexicographical_topological_sort(graph):
         kind = kinds[task]
-        inputs = [ends[t] + _HANDOVER * (kinds[t] != kind) for t in graph.predecessors(task)]
-        ends[task] = free[kind] = max([free[kind], *inputs]) + DURATIONS[kind]
+        start = free[kind]
+        for before in graph.predecessors(task):
+            delay = 0.0 if kinds[before] == kind else HANDOVER
+            start = max(start, ends[before] + delay)
+        ends[task] = free[kind] = start + DURATIONS[kind]
     return sum(DURATIONS[kind] for kind in kinds.values()) / max(ends.values())
 
 

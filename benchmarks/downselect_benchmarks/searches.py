@@ -8,7 +8,7 @@ import pandas as pd
 import downselect as ds
 from downselect.models.learner import ADAM
 from downselect_benchmarks import pad_table
-from downselect_benchmarks.suite import CASES, Bench
+from downselect_benchmarks.suite import Bench, title
 
 PEERS = ("boosted", "wl-gp")
 _COLUMNS = ["strategy", "seeds", "reached", "cost", "cost_ci", "recall", "recall_ci"]
@@ -18,20 +18,22 @@ def peers(bench: Bench) -> pd.DataFrame:
     """Each pool's cost. Where a run ends at its budget, `recall` is the figure to read."""
     tables = []
     for name in bench.cases():
-        others = [*PEERS, *["ridge"] * (name == "pad")]
-        comparisons = [bench.default(name), bench.compare(name, others, 5)]
+        default = bench.default(name)
         if name == "pad":
-            comparisons.append(bench.compare(name, **_with_fields(bench), seeds=5))
-        runs, first = [run for each in comparisons for run in each.runs], comparisons[0]
-        together = ds.Comparison(first.problem, runs, first.truth, exact=True)
+            others = [bench.compare(name, [*PEERS, "ridge"], seeds=5), _pad_with_fields(bench)]
+        else:
+            others = [bench.compare(name, PEERS, seeds=5)]
+        comparisons = [default, *others]
+        runs = [run for comparison in comparisons for run in comparison.runs]
+        together = ds.Comparison(default.problem, runs, default.truth, exact=True)
         together.plot().savefig(bench.out / f"peers-{name}.png", dpi=110)
         tables += [table_of(comparison, name) for comparison in comparisons]
-    return pd.concat(tables)
+    return joined(tables)
 
 
 def forest(bench: Bench) -> pd.DataFrame:
     """The forest peer, apart from the others because a seed takes minutes on larger pools."""
-    return pd.concat(table_of(bench.compare(n, ["forest"], 3), n) for n in bench.cases())
+    return joined([table_of(bench.compare(n, ["forest"], seeds=3), n) for n in bench.cases()])
 
 
 def ablations(bench: Bench) -> pd.DataFrame:
@@ -68,29 +70,33 @@ def sizes(bench: Bench) -> pd.DataFrame:
     for name in bench.cases("rc43k", "nasbench201"):
         whole = bench.problem(name)
         small = whole.but(graphs=whole.pool.subset(whole.pool.ids[:300]))
-        for problem, top_k, budget, batch in (
-            (small, 10, 60, 5),
-            (whole, 1, 400, 50),
-            (whole, 10, 400, 50),
-            (whole, 1000, 2000, 250),
-        ):
-            size = {"top_k": top_k, "budget": budget, "batch": batch}
+        searches: list[tuple[ds.Problem, dict[str, Any]]] = [
+            (small, {"top_k": 10, "budget": 60, "batch": 5}),
+            (whole, {"top_k": 1, "budget": 400, "batch": 50}),
+            (whole, {"top_k": 10, "budget": 400, "batch": 50}),
+            (whole, {"top_k": 1000, "budget": 2000, "batch": 250}),
+        ]
+        for problem, size in searches:
             comparison = bench.compare(name, ["default", *PEERS], 3, problem, stop_at=None, **size)
-            tables.append(table_of(comparison, name).assign(graphs=len(problem.pool), **size))
-    return pd.concat(tables).drop(columns=["reached", "cost", "cost_ci"])
+            table = table_of(comparison, name).drop(columns=["reached", "cost", "cost_ci"])
+            tables.append(table.assign(graphs=len(problem.pool), **size))
+    return joined(tables)
 
 
 def table_of(comparison: ds.Comparison, name: str) -> pd.DataFrame:
+    """A comparison's costs and recalls, under the name of its case."""
     table = comparison.table[_COLUMNS].copy()
-    table.insert(0, "pool", name + " (held out)" * (name in CASES and CASES[name].held_out))
+    table.insert(0, "pool", title(name))
     return table
 
 
-def _with_fields(bench: Bench) -> dict[str, Any]:
-    answers, problem = bench.problem("pad").pool, pad_table.replay()
-    problem = problem.but(graphs=problem.pool.subset(answers.ids))
-    return {
-        "strategies": {"field surrogate": problem.strategy},
-        "problem": problem,
-        "answers": answers,
-    }
+def joined(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    """The tables as one, which is empty if none of a benchmark's pools was at hand."""
+    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+
+
+def _pad_with_fields(bench: Bench) -> ds.Comparison:
+    """The pad's own strategy, which needs an evaluator that returns the pressure profiles."""
+    answers, whole = bench.problem("pad").pool, pad_table.replay()
+    problem = whole.but(graphs=whole.pool.subset(answers.ids))
+    return bench.compare("pad", {"field surrogate": problem.strategy}, 5, problem, answers=answers)

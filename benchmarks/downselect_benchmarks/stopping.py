@@ -1,62 +1,84 @@
 """How far the recall estimate and the audit can be trusted."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import downselect as ds
 from downselect.workflows.auditing import most_missed, sample_size
-from downselect_benchmarks.suite import Bench
+from downselect_benchmarks.suite import STOP_RECALL, TOP_K, Bench, title
+
+# The interval is judged between these true recalls. Outside them nobody is deciding when to stop.
+JUDGED_RECALLS = (0.3, 0.95)
+SAFE_RECALL = 0.85
+PROMPT_FACTOR = 2
+
+AUDITED_POOL = 40_000
+CONFIDENCE = 0.95
+# With 11 missed, recall is just under 0.9, which is the case that an audit's size is chosen for.
+MISSED = (0, 5, 11, 15, 30, 60, 100)
+SIMULATED_AUDITS = 20_000
 
 
 def estimates(bench: Bench) -> pd.DataFrame:
+    """The default's recall estimate on each pool, against the true recall."""
+    return pd.DataFrame(
+        {"pool": title(name)} | calibration(bench.default(name)) for name in bench.cases()
+    )
+
+
+def calibration(comparison: ds.Comparison) -> dict[str, Any]:
     """Coverage and width while true recall is 0.3 to 0.95, and what a stop at 0.9 would do.
 
-    A stop is `safe` if true recall is then 0.85 or more, and `prompt` if it comes within twice
-    the evaluations that 0.9 took. Shares are of the runs that reached 0.9 or stopped.
+    `safe` counts the stops at which true recall is 0.85 or more. A stop's lateness is its
+    evaluations over those that a true recall of 0.9 took, and `prompt` counts the stops whose
+    lateness is not above 2.
     """
-    rows = []
-    for name in bench.cases():
-        comparison = bench.default(name)
-        stages = pd.DataFrame(_stages(comparison))
-        middle = stages.query("0.3 <= true <= 0.95")
-        stops = stages[stages["stop"]].groupby("seed").first()
-        took = {run.seed: comparison.truth.cost(run.rows, 0.9) for run in comparison.runs}
-        late = stops["known"].reindex(list(took)) / pd.Series(took)
-        rows.append(
-            {
-                "pool": name + " (held out)" * bench.known[name].held_out,
-                "stages": len(middle),
-                "coverage": middle["true"].between(middle["low"], middle["high"]).mean(),
-                "median_width": (middle["high"] - middle["low"]).median(),
-                "runs": len(took),
-                "reached_0.9": int(np.isfinite(list(took.values())).sum()),
-                "stopped": len(stops),
-                "safe": int((stops["true"] >= 0.85).sum()),
-                "prompt": int(len(stops) - (late > 2).sum()),
-                "median_lateness": late.dropna().median(),
+    stages = pd.DataFrame(_stages(comparison))
+    judged = stages[stages["true"].between(*JUDGED_RECALLS)]
+    stops = stages[stages["stop"]].groupby("seed").first()
+    truth = comparison.truth
+    needed = pd.Series({run.seed: truth.cost(run.rows, STOP_RECALL) for run in comparison.runs})
+    lateness = (stops["known"] / needed).dropna()
+    return {
+        "stages": len(judged),
+        "coverage": judged["true"].between(judged["low"], judged["high"]).mean(),
+        "median_width": (judged["high"] - judged["low"]).median(),
+        "runs": len(needed),
+        f"reached_{STOP_RECALL}": needed.count(),
+        "stopped": len(stops),
+        "safe": int((stops["true"] >= SAFE_RECALL).sum()),
+        "prompt": len(stops) - int((lateness > PROMPT_FACTOR).sum()),
+        "median_lateness": lateness.median(),
+    }
+
+
+def _stages(comparison: ds.Comparison) -> Iterator[dict[str, Any]]:
+    """The estimate and the true recall at each round of each run."""
+    for run in comparison.runs:
+        true_after = np.append(0, comparison.truth.recall(run.rows))
+        for notes in run.rounds:
+            said = ds.Recall(notes["recall"], notes["recall_low"], notes["recall_high"])
+            yield {
+                "seed": run.seed,
+                "known": notes["known"],
+                "true": true_after[notes["known"]],
+                "low": said.low,
+                "high": said.high,
+                "stop": said.reaches(STOP_RECALL),
             }
-        )
-    return pd.DataFrame(rows)
 
 
 def audits(bench: Bench) -> pd.DataFrame:
     """How often the 95% bound holds when a model has missed some of the top 100 of 40,000."""
-    population, random = 40_000, np.random.default_rng(0)
-    size, rows = sample_size(population, 100, 0.9, 0.95), []
-    for missed in (0, 5, 11, 15, 30, 60, 100):
-        hits = random.hypergeometric(missed, population - missed, size, 20_000)
-        bounds = {count: most_missed(population, size, count, 0.95) for count in set(hits)}
-        held = np.mean([missed - count <= bounds[count] for count in hits])
+    random = np.random.default_rng(bench.first_seed)
+    size = sample_size(AUDITED_POOL, TOP_K, STOP_RECALL, CONFIDENCE)
+    rows = []
+    for missed in MISSED:
+        audited = random.hypergeometric(missed, AUDITED_POOL - missed, size, SIMULATED_AUDITS)
+        bounds = {hits: most_missed(AUDITED_POOL, size, hits, CONFIDENCE) for hits in set(audited)}
+        held = np.mean([missed - hits <= bounds[hits] for hits in audited])
         rows.append({"missed": missed, "audited": size, "bound_held": held})
     return pd.DataFrame(rows)
-
-
-def _stages(comparison: ds.Comparison) -> Iterator[dict[str, float]]:
-    for run in comparison.runs:
-        true = np.append(0, comparison.truth.recall(run.rows))
-        for notes in run.rounds:
-            said = ds.Recall(notes["recall"], notes["recall_low"], notes["recall_high"])
-            stage = {"seed": run.seed, "known": notes["known"], "true": true[notes["known"]]}
-            yield stage | said._asdict() | {"stop": said.reaches(0.9)}

@@ -5,50 +5,74 @@ import functools
 import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 import downselect as ds
+import downselect_problems
+from downselect.analysis.measures import wanted_share
+from downselect.workflows.cache import Cache, source_digest
 from downselect_benchmarks import pad_table, schedules, tables
 
+T = TypeVar("T")
+
+# Cost is defined for the top 100. A case with another k is measured by its recall at the budget.
+TOP_K = 100
+# The recall at which the default's own estimate is asked to stop a search.
+STOP_RECALL = 0.9
+HEADLINE_SEEDS = 10
+# The default's searches of these pools are long, so they get half as many seeds.
+SLOW_CASES = ("pad", "rc5-shelf", "schedules")
+
+# In quick mode, every pool and search is cut down to these sizes.
 QUICK_SIZE = 600
-_SLOW = ("pad", "rc5-shelf", "schedules")
+QUICK_BUDGET = 160
+QUICK_BATCH = 40
+QUICK_TOP_K = 10
 
 
 class Case(NamedTuple):
-    """A search to measure. `source` is a bundled pool's loader, or an outside file's stem."""
+    """A search to measure.
+
+    `source` is a bundled pool's loader, or an outside file's name without its suffix. A case that
+    is `held_out` is never used for tuning.
+    """
 
     source: Callable[[], ds.Pool] | str
     goal: Mapping[str, str]
-    budget: int
+    budget: int = 2000
     batch: int = 50
-    top_k: int = 100
+    top_k: int = TOP_K
     held_out: bool = False
 
 
-_J, _DOCKING = {"J": "min"}, {"docking_score": "min"}
 CASES = {
-    "rc43k": Case(tables.rc43k, _J, 2500),
-    "enamine10k": Case("enamine10k", _DOCKING, 2100, batch=105),
-    "nasbench201": Case("nasbench201", {"cifar10_valid_acc": "max"}, 1200),
-    "nasbenchmacro": Case("nasbenchmacro", {"mean_acc": "max"}, 800),
-    "enamine50k": Case("enamine50k", _DOCKING, 2982, batch=497, top_k=500),
-    "pad": Case(pad_table.pool, {"score": "min"}, 2500),
-    "rc5-bump": Case(tables.rc5_bump, _J, 2000, held_out=True),
-    "rc5-shelf": Case(tables.rc5_shelf, _J, 2000, held_out=True),
-    "schedules": Case(schedules.pool, {"throughput": "max"}, 2000, held_out=True),
-    "nasbench201-cifar100": Case(
-        "nasbench201", {"cifar100_valid_acc_12ep": "max"}, 2000, held_out=True
-    ),
+    "rc43k": Case(tables.rc43k, {"J": "min"}, budget=2500),
+    # The molecules come in batches of 1% of the pool, as in MolPAL.
+    "enamine10k": Case("enamine10k", {"docking_score": "min"}, budget=2100, batch=105),
+    "nasbench201": Case("nasbench201", {"cifar10_valid_acc": "max"}, budget=1200),
+    "nasbenchmacro": Case("nasbenchmacro", {"mean_acc": "max"}, budget=800),
+    "enamine50k": Case("enamine50k", {"docking_score": "min"}, budget=2982, batch=497, top_k=500),
+    "pad": Case(pad_table.pool, {"score": "min"}, budget=2500),
+    "rc5-bump": Case(tables.rc5_bump, {"J": "min"}, held_out=True),
+    "rc5-shelf": Case(tables.rc5_shelf, {"J": "min"}, held_out=True),
+    "schedules": Case(schedules.pool, {"throughput": "max"}, held_out=True),
+    "nasbench201-cifar100": Case("nasbench201", {"cifar100_valid_acc_12ep": "max"}, held_out=True),
 }
 
 
 @dataclasses.dataclass(frozen=True)
 class Bench:
-    """One invocation. In `quick` mode pools and budgets shrink, so its figures mean nothing.
+    """The settings of one `downselect bench`.
 
-    `only` limits the cases by name, and `seeds` overrides each benchmark's number of seeds.
+    Attributes:
+        out: The folder for tables, figures and finished searches.
+        pools: A folder of outside pools.
+        quick: Whether pools and budgets shrink, only to check that the benchmarks run.
+        only: The cases to run. With none named, all of them are.
+        seeds: How many seeds to run, in place of each benchmark's own number.
+        first_seed: The seed from which they count.
     """
 
     out: Path
@@ -56,6 +80,7 @@ class Bench:
     quick: bool = False
     only: tuple[str, ...] = ()
     seeds: int | None = None
+    first_seed: int = 0
 
     @functools.cached_property
     def known(self) -> dict[str, Case]:
@@ -63,8 +88,8 @@ class Bench:
         if self.pools is None or not (file := self.pools / "goals.json").exists():
             return CASES
         try:
-            listed = json.loads(file.read_text(encoding="utf-8-sig")).items()
-            return CASES | {name: Case(name, **{"budget": 2000, **case}) for name, case in listed}
+            listed = json.loads(file.read_text(encoding="utf-8-sig"))
+            return CASES | {name: Case(name, **case) for name, case in listed.items()}
         except (ValueError, TypeError, AttributeError) as error:
             form = '{"my-pool": {"goal": {"J": "min"}}}'
             raise ds.InputError(f"{file} should look like {form}: {error}.") from error
@@ -72,35 +97,60 @@ class Bench:
     def cases(self, *names: str) -> list[str]:
         """Those of the named cases (by default, all) that are wanted and at hand."""
         wanted = self.only or (("rc43k",) if self.quick else self.known)
-        return [n for n in names or self.known if n in wanted and self._source(n) is not None]
+        return [name for name in names or self.known if name in wanted and self._source(name)]
 
     def problem(self, name: str, **changes: Any) -> ds.Problem:
+        """A case as a replayed problem, with any of the problem's arguments changed."""
         pool = _loaded(self._source(name), self.quick)
         return ds.Problem.replay(pool, **{"goal": self.known[name].goal, "name": name, **changes})
 
     def seed_range(self, count: int) -> range:
-        """Reported seeds count from 0. Those from 100 are for tuning."""
-        return range(self.seeds or (1 if self.quick else count))
+        """The seeds of a benchmark that usually runs `count` of them."""
+        count = self.seeds or (1 if self.quick else count)
+        return range(self.first_seed, self.first_seed + count)
 
     def compare(
-        self, name: str, strategies: Any, seeds: int, problem: ds.Problem | None = None, **more: Any
+        self,
+        name: str,
+        strategies: Any,
+        seeds: int,
+        problem: ds.Problem | None = None,
+        label: str | None = None,
+        **changes: Any,
     ) -> ds.Comparison:
-        """`ds.compare` on a case, kept in its folder. Runs end when the cost is known."""
-        case, problem = self.known[name], problem or self.problem(name)
-        share = 0.88 if len(problem.goal) == 1 else 0.8
-        settings: dict[str, Any] = {"budget": case.budget, "batch": case.batch, "top_k": case.top_k}
-        settings |= {"stop_at": share if case.top_k == 100 else None, **more}
+        """`ds.compare` with a case's settings. By default, a run ends once its cost is known.
+
+        Its files go to a folder that is named `label`, or else after the case.
+        """
+        case = self.known[name]
+        problem = problem or self.problem(name)
+        settings: dict[str, Any] = {
+            "budget": case.budget,
+            "batch": case.batch,
+            "top_k": case.top_k,
+            "stop_at": wanted_share(problem) if case.top_k == TOP_K else None,
+            **changes,
+        }
         if self.quick:
-            settings |= {"budget": min(settings["budget"], 160), "batch": 40, "top_k": 10}
-        folder = self.out / "searches" / settings.pop("label", name)
-        return ds.compare(
-            problem, strategies, seeds=self.seed_range(seeds), path=folder, **settings
-        )
+            budget = min(settings["budget"], QUICK_BUDGET)
+            settings |= {"budget": budget, "batch": QUICK_BATCH, "top_k": QUICK_TOP_K}
+        path = self.out / "searches" / (label or name)
+        return ds.compare(problem, strategies, seeds=self.seed_range(seeds), path=path, **settings)
 
     def default(self, name: str) -> ds.Comparison:
         """The default's headline runs. They go on until its own estimate would stop them."""
-        ending: Any = {"stop_at": 0.9, "until_recall": 0.9} if self.known[name].top_k == 100 else {}
-        return self.compare(name, ["default"], 5 if name in _SLOW else 10, **ending)
+        seeds = HEADLINE_SEEDS // 2 if name in SLOW_CASES else HEADLINE_SEEDS
+        recall = STOP_RECALL if self.known[name].top_k == TOP_K else None
+        return self.compare(name, ["default"], seeds, stop_at=recall, until_recall=recall)
+
+    def cached(self, key: list[Any], compute: Callable[[], T]) -> T:
+        """A measurement that is no comparison, through the cache that comparisons use.
+
+        The key names the measurement and its data. The code that ran is added to it here.
+        """
+        packages = Path(__file__).parent, Path(downselect_problems.__file__).parent
+        code = [source_digest(package) for package in packages]
+        return Cache(self.out / "runs").get([code, self.quick, key], compute)
 
     def _source(self, name: str) -> Callable[[], ds.Pool] | Path | None:
         source = self.known[name].source
@@ -109,7 +159,12 @@ class Bench:
         return next(self.pools.glob(f"{source}.jsonl*"), None) if self.pools else None
 
 
-@functools.lru_cache(maxsize=2)
+def title(name: str) -> str:
+    """A case's name as the tables show it."""
+    return f"{name} (held out)" if name in CASES and CASES[name].held_out else name
+
+
+@functools.lru_cache(maxsize=2)  # a benchmark uses a pool many times, and at most two at once
 def _loaded(source: Callable[[], ds.Pool] | Path, quick: bool) -> ds.Pool:
     pool = ds.Pool.read(source) if isinstance(source, Path) else source()
     if quick and len(pool) > QUICK_SIZE:

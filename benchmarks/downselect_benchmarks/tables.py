@@ -74,6 +74,8 @@ def recompute(name: str, out: Path, **running: Any) -> Path:
 
 
 def _joined(name: str) -> ds.Pool:
+    """The live problem's pool, with the bundled results on its graphs."""
     pool = TABLES[name].problem().pool
     values = pd.read_csv(DATA / f"{name}.csv.gz", index_col="id")
-    return pool.with_values(**{key: c.to_numpy() for key, c in values.loc[pool.ids].items()})
+    columns = values.loc[pool.ids].items()
+    return pool.with_values(**{metric: column.to_numpy() for metric, column in columns})
