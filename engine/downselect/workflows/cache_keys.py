@@ -42,7 +42,7 @@ class _SettingsPickler(pickle.Pickler):
     """Writes out an object's data, and only the names of its code.
 
     A fingerprint does not look inside a library's objects and closures. A strategy has settings
-    there: the 2 of `rules.upper_bound(2)`, or the depth of a scikit-learn forest.
+    there: the rate of an Optax optimiser, or the depth of a scikit-learn forest.
     """
 
     def persistent_id(self, item: Any) -> Any:

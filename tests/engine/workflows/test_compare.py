@@ -7,6 +7,7 @@ from pathlib import Path
 
 import networkx as nx
 import numpy as np
+import optax
 import pytest
 from scipy import stats
 from sklearn import linear_model, metrics
@@ -176,6 +177,7 @@ def test_all_that_a_run_used_is_in_its_key(graphs, tmp_path, monkeypatch):
     [
         InOrder,
         lambda number: InOrder(linear_model.Ridge(alpha=number)),
+        lambda number: InOrder(optax.adam(number)),
         lambda number: ds.Guided(ds.GaussianProcess(most=number)),
         lambda number: ds.Guided(ds.GaussianProcess(), rules.upper_bound(number)),
     ],
