@@ -71,6 +71,6 @@ def by_iteration(run: Run, values: np.ndarray) -> Figure:
         bars = [median - low, high - median]
         axes.errorbar(places, median, bars, fmt=marker, color=colour, label=name)
     axes.set(xlabel="Iteration", ylabel="J (median and quartiles)", yscale="log")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.legend()
     return fig
