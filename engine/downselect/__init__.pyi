@@ -4,12 +4,16 @@ from .analysis.fields import pmse as pmse
 from .analysis.result import Result as Result
 from .base.classification import Confusion as Confusion
 from .base.errors import DownselectError as DownselectError
+from .base.errors import EvaluatorChanged as EvaluatorChanged
 from .base.errors import Failed as Failed
 from .base.errors import InputError as InputError
 from .base.errors import Retry as Retry
 from .base.errors import Stopped as Stopped
 from .base.errors import StorageError as StorageError
 from .base.mesh import Mesh as Mesh
+from .evaluation import Fault as Fault
+from .evaluation import Origin as Origin
+from .evaluation import Status as Status
 from .execution.command import Command as Command
 from .graphs.pool import Pool as Pool
 from .history import History as History
@@ -37,7 +41,3 @@ from .workflows.auditing import audit as audit
 from .workflows.comparing import compare as compare
 from .workflows.contract import CONTRACT as CONTRACT
 from .workflows.searching import search as search
-from .base.errors import EvaluatorChanged as EvaluatorChanged
-from .evaluation import Fault as Fault
-from .evaluation import Origin as Origin
-from .evaluation import Status as Status

@@ -96,6 +96,7 @@ class Outcome(NamedTuple):
         reason: Why it failed, for people.
         kind: The same without what is particular to one graph, so that like failures share it.
         details: The traceback, if there is one.
+        seconds: How long it took, or NaN if it was told or looked up.
     """
 
     symptom: Symptom | None = None

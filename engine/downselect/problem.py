@@ -58,7 +58,6 @@ class Problem:
     meshes: "Mapping[str, Mesh]" = field(default_factory=dict)
     strategy: "str | Strategy | None" = None
     budget: int | None = None
-    version: str | None = None
     pool: Pool = field(init=False)
     reference: tuple[str, Mapping[str, Any]] | None = field(init=False, default=None)
     """The arguments with which `plugins.load_problem` makes this problem again."""

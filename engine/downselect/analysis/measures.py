@@ -8,7 +8,6 @@ import numpy as np
 from downselect.base import ranking
 from downselect.history import History
 from downselect.problem import Problem
-from downselect.study.snapshot import sign
 
 # A search's cost is read where its recall reaches these shares. The method of Sirico and Herber
 # (IDETC 2023) kept 88 of its top 100. A front has few points, so its last ones say little.
@@ -38,7 +37,7 @@ class Truth:
     """
 
     def __init__(self, problem: Problem, values: Mapping[str, np.ndarray], top_k: int) -> None:
-        self.signs = np.array([sign(problem, name) for name in problem.goal])
+        self.signs = np.array([problem.sign(name) for name in problem.goal])
         self.points = self.signs * np.column_stack([values[name] for name in problem.goal])
         self.feasible = _feasible(problem, values)
         self.top_k = min(top_k, int(self.feasible.sum()))

@@ -157,7 +157,9 @@ class Result:
     def field(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """The forecasts of an array that were made before evaluation, and the arrays that came."""
         predicted, actual = [], []
-        for forecasts, stored in zip(self.history.forecasts, self.history.stored(name), strict=True):
+        for forecasts, stored in zip(
+            self.history.forecasts, self.history.stored(name), strict=True
+        ):
             if forecasts.get(name) is not None and stored is not None:
                 predicted.append(forecasts[name])
                 actual.append(stored)

@@ -58,7 +58,9 @@ def to_json(value: Any, *, strict: bool = False) -> str:
     except TypeError:  # a key that JSON does not take, such as an edge's (u, v)
         text = json.dumps(_with_text_keys(value), default=_untyped)
     if strict:
-        return _STRING_OR_CONSTANT.sub(lambda found: _STRICT_CONSTANTS.get(found[0], found[0]), text)
+        return _STRING_OR_CONSTANT.sub(
+            lambda found: _STRICT_CONSTANTS.get(found[0], found[0]), text
+        )
     return text
 
 

@@ -49,7 +49,9 @@ def inspect(source: o.Source, option: o.Settings = None) -> None:
 
     settings = o.settings_of(option)
     pool = (
-        load_problem(source, settings).pool if o.is_code(source) else ds.Pool.read(source, **settings)
+        load_problem(source, settings).pool
+        if o.is_code(source)
+        else ds.Pool.read(source, **settings)
     )
     _print(describe(pool))
 

@@ -24,7 +24,7 @@ _JOB_FILES = (jobs.GRAPH, jobs.LABEL, jobs.RESULT, jobs.OUTPUT, jobs.ERRORS)
 _SHELL_OPERATORS = {"|", ">", "<", ">>", "&&", ";"}
 
 
-class Command:
+class Command(jobs.JobEvaluator):
     """Evaluates a graph by running a program in a new folder, where its logs are kept.
 
     `command` is split like a shell line, but no shell runs it. `{graph}` stands for the graph's

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from downselect.base import plain
 from downselect.base.errors import Terminated
 from downselect.evaluation import Outcome, Status
-from downselect.execution.command import Command
-from downselect.execution.jobs import Label
+from downselect.execution.jobs import JobEvaluator, Label
 from downselect.study.judging import OutcomeError, interpret
 
 if TYPE_CHECKING:
@@ -25,10 +24,13 @@ class Evaluator(NamedTuple):
     def __call__(self, graph: "nx.Graph", label: Label | None = None) -> Outcome:
         started = time.perf_counter()
         try:
-            if isinstance(self.evaluate, Command):
-                outcome = interpret(self.evaluate(graph, self.required, label), self.required)
+            if isinstance(self.evaluate, JobEvaluator):
+                result = self.evaluate(graph, self.required, label)
             else:
-                outcome = interpret(self.evaluate(graph), self.required)
+                result = self.evaluate(graph)
+            outcome = interpret(result, self.required)
+            if isinstance(result, Outcome):  # which has been timed already
+                return outcome
         except Terminated:
             raise
         except (Exception, SystemExit) as error:

@@ -14,6 +14,7 @@ every failure since the last success is withdrawn, even those that were believed
 """
 
 import itertools
+import math
 import time
 from collections import Counter
 from collections.abc import Iterable
@@ -113,7 +114,8 @@ class FaultPolicy:
             self._failures += self.streak
             self.streak = self._streak_at_control = 0
             self.given_up = []
-            self.machine_worked(started)
+            if not math.isnan(outcome.seconds):  # a result that was looked up shows nothing
+                self.machine_worked(started)
         elif trial.from_runner:  # and not a person's result, which came first
             self._failed(trial, len(earlier) + 1, started)
 

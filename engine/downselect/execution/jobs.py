@@ -2,8 +2,9 @@
 
 import itertools
 import json
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from downselect.base.arrays import text_hash
 from downselect.base.errors import InputError
@@ -25,6 +26,15 @@ class Label(NamedTuple):
     study: str
     graph: str
     attempt: int
+
+
+class JobEvaluator:
+    """An evaluator that is also told which metrics are needed, and which job it is doing."""
+
+    def __call__(
+        self, graph: "nx.Graph", required: Sequence[str] = (), label: Label | None = None
+    ) -> Any:
+        raise NotImplementedError
 
 
 def make_job(graph: "nx.Graph", root: Path, label: Label | None = None) -> Path:

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +9,6 @@ import numpy as np
 from downselect.base import plain
 from downselect.base.arrays import mix, offsets, run_sums, spans
 from downselect.base.errors import InputError
-from downselect.base.files import replacing
 from downselect.graphs.columns import Column, Table, join_tables, table_hashes, table_of
 
 MAX_GRAPHS = 5_000_000

@@ -23,7 +23,9 @@ def problem_without_code(folder: Folder) -> Problem:
     return problem
 
 
-def load_problem_of(path: Path | None, settings: Mapping[str, Any], bare: Problem) -> Problem | None:
+def load_problem_of(
+    path: Path | None, settings: Mapping[str, Any], bare: Problem
+) -> Problem | None:
     """The problem with its code, if the study says where that is. `bare` is the one without."""
     if settings["reference"]:
         found = load_problem(*settings["reference"])

@@ -14,13 +14,15 @@ import pandas as pd
 from downselect.analysis.comparison import Comparison, Run
 from downselect.analysis.measures import Truth
 from downselect.base import progress
+from downselect.base.checks import whole_number
 from downselect.base.errors import InputError
-from downselect.execution.runner import Plan, run
+from downselect.execution.plan import Plan
+from downselect.execution.runner import run
 from downselect.graphs.pool import Pool
 from downselect.problem import Problem, replay
 from downselect.protocols import Strategy
 from downselect.strategies.plugins import make_strategy, strategy_name, suggested_or
-from downselect.study.study import Study, whole_number
+from downselect.study.study import Study
 from downselect.workflows.cache import ENGINE, Cache, digest, library_versions, source_digest
 from downselect.workflows.cache_keys import evaluator_key, pool_key, strategy_key
 from downselect.workflows.paid_once import PaidOnce
@@ -88,7 +90,10 @@ def compare(
 
         def search(strategy: Strategy, seed: int) -> dict[str, Any]:
             study = Study(shared, top_k=top_k, seed=seed, strategy=strategy, prior=priors)
-            return _timed_run(study, plan, with_values=truth is None)
+            record = _timed_run(study, plan, with_values=truth is None)
+            if isinstance(shared.evaluate, PaidOnce):
+                shared.evaluate.keep_failures(study)
+            return record
 
         keys = {name: strategy_key(strategy) for name, strategy in named.items()}
         pairs = [(seed, name) for seed in seeds for name in named]
