@@ -10,6 +10,7 @@ import itertools
 import json
 import logging
 from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
 
 from downselect.base.errors import InputError, StorageError
@@ -31,7 +32,8 @@ def write_files(folder: Path, group: str, files: Mapping[str, bytes], *, set_asi
     """
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with file_lock(folder / f"{MANIFEST}.lock"):
+        # Several processes may write a study's tables at once.
+        with file_lock(folder / ".files.lock") if set_aside else nullcontext():
             _write_files(folder, group, files, set_aside)
     except StorageError:
         raise

@@ -159,9 +159,8 @@ class FaultPolicy:
         return chance < UNLIKELY
 
     def ends_in_doubt(self) -> bool:
-        """Whether the run would end on failures that could be the start of an outage."""
-        last = [failure.trial.outcome for failure in self._unwitnessed]
-        return len(last) > 1 or any(outcome.status == Status.ERROR for outcome in last)
+        """Whether the run would end on an accident, which could be the start of an outage."""
+        return any(each.trial.outcome.status == Status.ERROR for each in self._unwitnessed)
 
     def control_rows(self) -> list[int]:
         """The quickest graphs that have worked. An imported result shows nothing of the machine."""
