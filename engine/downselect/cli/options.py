@@ -111,8 +111,9 @@ def problem_of(given: dict[str, Any], evaluated: bool = True) -> "ds.Problem":
             changes |= {"draw": None, "export": None, "strategy": None}
         return problem.but(**changes) if changes else problem
     if source.endswith(".py") or not Path(source).exists():
+        built_in = ", ".join(plugins.registered("problems"))
         raise InputError(
-            f"{source!r} is no pool file, and none of: {', '.join(plugins.registered('problems'))}. "
+            f"{source!r} is no pool file, and none of: {built_in}. "
             "Name a problem of your own as file.py:name."
         )
     if not goal:

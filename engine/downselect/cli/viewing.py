@@ -48,11 +48,10 @@ def inspect(source: o.Source, option: o.Settings = None) -> None:
     from downselect.strategies.plugins import load_problem
 
     settings = o.settings_of(option)
-    pool = (
-        load_problem(source, settings).pool
-        if o.is_code(source)
-        else ds.Pool.read(source, **settings)
-    )
+    if o.is_code(source):
+        pool = load_problem(source, settings).pool
+    else:
+        pool = ds.Pool.read(source, **settings)
     _print(describe(pool))
 
 

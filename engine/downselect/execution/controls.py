@@ -26,7 +26,7 @@ class Controls:
         self._rules, self._check = rules, check
 
     def test_machine(self) -> bool:
-        """Run a control, and if it fails, wait until one passes. Says whether there was an outage."""
+        """Run controls until one passes, and say whether there was an outage."""
         rows = self._faults.control_rows()
         if not rows:  # all that had worked has been redone since
             self.await_first_result()
@@ -46,7 +46,7 @@ class Controls:
         return True
 
     def await_first_result(self) -> None:
-        """Wait out an outage that came before anything had worked, by trying its victims in turn."""
+        """Wait out an outage before anything has worked, by trying its victims in turn."""
         outcome, since = self._faults.last_failure, time.monotonic()
         self._flight.drain()
         if self._faults.has_worked and self._faults.control_rows():

@@ -59,7 +59,7 @@ class EvaluatorCheck:
         self._accept(self.code)
 
     def note_state(self) -> None:
-        """At the end of a run. What an evaluator changed in itself, such as a counter, is no edit."""
+        """After a run: what an evaluator changed in itself, such as a counter, is no edit."""
         if self.code in self._accepted and not isinstance(self._evaluate, Command):
             self._accept(self._digest())
 

@@ -127,7 +127,7 @@ class FaultPolicy:
         self._streak_at_control = self.streak
 
     def machine_failed(self, outcome: Outcome) -> list[int]:
-        """A control has failed. Withdraw the failures since the last success, and give their rows."""
+        """A control failed. Withdraw the failures since the last success, and give their rows."""
         self._passed[outcome.kind] += 1
         rows = self._withdraw(self._unwitnessed, Ruling.MACHINE_FAULT, outcome.reason)
         self._unwitnessed, self.given_up = [], []

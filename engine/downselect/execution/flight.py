@@ -61,7 +61,7 @@ class Flight:
         self._jobs[self._submit(request.id, request.attempt)] = job
 
     def wait(self, *others: "futures.Future[Any]", seconds: float = _WAKE_SECONDS) -> None:
-        """Wait until a job or one of the `others` is done, or for `seconds`, and store what came."""
+        """Wait for a job or one of the `others`, for `seconds` at most, and store what came."""
         awaited, seconds = [*self._jobs, *others], min(seconds, _WAKE_SECONDS)
         if not awaited:
             time.sleep(seconds)

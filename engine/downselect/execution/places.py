@@ -5,7 +5,7 @@ import queue
 import threading
 import uuid
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import cloudpickle
 
@@ -101,12 +101,11 @@ class Borrowed(Place):
         return self._count or os.cpu_count() or 1
 
     def submit(self, graph: "nx.Graph", label: Label) -> "Future[Outcome]":
-        packed_job = cloudpickle.dumps((graph, label)) if self._task else b""
+        call: tuple[Any, ...] = self._evaluator, graph, label
+        if self._task:
+            call = self._task, cloudpickle.dumps((graph, label))
         try:
-            if self._task:
-                future = self._executor.submit(self._task, packed_job)
-            else:
-                future = self._executor.submit(self._evaluator, graph, label)
+            future = self._executor.submit(*call)
         except Exception as error:  # each kind of executor has its own way to say that it is closed
             raise PlaceLost(
                 f"The executor takes no more work ({error}). Nothing was spent on what it was "

@@ -63,7 +63,7 @@ def _values(
 
 
 class _Ids:
-    """Finds the graph that a cell names, though a spreadsheet turns 1.10 into 1.1 and 007 into 7."""
+    """Finds the graph that a cell names, though a spreadsheet saves 1.10 as 1.1 and 007 as 7."""
 
     def __init__(self, study: Study, cells: list[str]) -> None:
         self._study, self._pool, self._cells = study, study.pool, Counter(cells)

@@ -149,9 +149,7 @@ class NothingWorks(Stopped):
         if all(trial.status == Status.ERROR for trial in failed):
             advice = "They spent no budget. Once that is put right, resume: they run again."
         else:
-            advice = (
-                "Once that is put right, try them again with retry_failed=True (--retry-failed)."
-            )
+            advice = "Once that is put right, resume with retry_failed=True (--retry-failed)."
         stop = cls(
             f"All {len(failed)} evaluations so far failed. The first, of graph "
             f"{failed[0].id!r}: {failed[0].reason}\n{advice} If they really are bad designs, "

@@ -169,6 +169,6 @@ def _convert_settings(store: Store, errors: int) -> None:
     if known is not None and ranked is not None:
         store.set(outlook_basis={"graphs": known + errors + len(ranked), **basis})
     if terms := old.get("audit"):
-        kept = {name: terms[name] for name in terms if name != "pool"}
+        kept = {name: terms[name] for name in terms if name not in ("pool", "finished")}
         store.set(audit=kept | {"basis": {"graphs": terms["pool"], **basis}})
     store.database.execute("DELETE FROM settings WHERE name = 'outlook_of'")

@@ -120,7 +120,7 @@ def _import_file(path: Path) -> Any:
 
 
 def _module_name(path: Path) -> str:
-    """The file's own name, by which processes that it spawns can import it, unless that is taken."""
+    """The file's own name, by which spawned processes can import it, unless that is taken."""
     taken = getattr(sys.modules.get(path.stem), "__file__", None) != str(path)
     if (taken and path.stem in sys.modules) or not path.stem.isidentifier():
         return f"_downselect_{path.stem}".replace(".", "_")

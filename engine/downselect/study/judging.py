@@ -129,9 +129,8 @@ def _of_exception(error: BaseException) -> Outcome:
         said = said.decode(errors="replace") if isinstance(said, bytes) else said
         return exit_failure(error.returncode, said.strip().rpartition("\n")[2])
     # A missing output file or a solver's own time limit is as often the design's doing.
-    of_system = isinstance(error, OSError) and not isinstance(
-        error, FileNotFoundError | TimeoutError
-    )
+    either = isinstance(error, FileNotFoundError | TimeoutError)
+    of_system = isinstance(error, OSError) and not either
     reason = f"{type(error).__name__}: {error}".removesuffix(": ")
     return failure(Symptom.SYSTEM if of_system else Symptom.EXCEPTION, reason)
 

@@ -17,7 +17,7 @@ def check_settings(path: Path | None, stored: Mapping[str, Any], given: Mapping[
 
 
 def check_pool(path: Path | None, first: Pool, whole: Pool, given: Pool) -> None:
-    """`given` must hold the study's `first` graphs, and may hold those added since, in any order."""
+    """`given` must hold the `first` graphs, and may hold those added since, in any order."""
     if given is first:
         return
     rows = whole.find(given.ids)

@@ -237,9 +237,8 @@ class Study:
         """Give pending graphs back to the pool: by default, all that were asked for by hand."""
         with self.store.transaction():
             if ids is None:
-                ids = [
-                    t.id for t in self.trials(Status.PENDING) if t.request.holder == Holder.PERSON
-                ]
+                pending = self.trials(Status.PENDING)
+                ids = [trial.id for trial in pending if trial.request.holder == Holder.PERSON]
             trials = self._named(ids, OPEN, "pending")
             for trial in trials:
                 self.ledger.change(trial, stage=Stage.RELEASED)

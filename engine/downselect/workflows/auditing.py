@@ -27,7 +27,6 @@ class _Terms(NamedTuple):
     Attributes:
         threshold: The k-th best value then, with higher as better.
         population: How many graphs had no result then. `sample` holds the rows drawn from them.
-        finished: How many had been evaluated.
         basis: The fields of the study's `Basis` then.
     """
 
@@ -35,7 +34,6 @@ class _Terms(NamedTuple):
     confidence: float
     threshold: float
     population: int
-    finished: int
     sample: np.ndarray
     basis: dict[str, int]
 
@@ -131,9 +129,17 @@ def _is_superseded(study: Study, terms: _Terms, recall: float, confidence: float
     with study.ledger.reading() as standing:
         if not standing.still_holds(Basis(**terms.basis), len(study.pool)):
             return True
-    moved_on = study.count(*FINISHED) > terms.finished + len(terms.sample)
-    other_terms = (terms.recall, terms.confidence) != (recall, confidence)
-    return not _standing(study, terms).left and (moved_on or other_terms)
+    if _standing(study, terms).left:
+        return False
+    return (terms.recall, terms.confidence) != (recall, confidence) or _has_moved_on(study, terms)
+
+
+def _has_moved_on(study: Study, terms: _Terms) -> bool:
+    """Whether the search has results that it asked for after the audit's last one had come."""
+    trials, sample = study.trials(*FINISHED), set(terms.sample.tolist())
+    times = [t.evaluation.time or 0 for t in trials if t.row in sample and t.evaluation]
+    ended = max(times, default=math.inf)
+    return any(trial.request.time > ended for trial in trials if trial.row not in sample)
 
 
 def _draw(study: Study, recall: float, confidence: float) -> _Terms:
@@ -155,7 +161,6 @@ def _draw(study: Study, recall: float, confidence: float) -> _Terms:
         confidence,
         threshold=history.values[history.top[-1], 0],
         population=len(population),
-        finished=study.count(*FINISHED),
         sample=random.choice(population, size, replace=False),
         basis=basis._asdict(),
     )

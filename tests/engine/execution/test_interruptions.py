@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
 import time
@@ -108,4 +109,54 @@ def test_a_full_disk_gives_a_clear_error_and_a_study_that_opens(start, tmp_path)
     errors = process.communicate(timeout=60)[1]
     assert process.returncode == 1 and "disk is full" in errors and "Traceback" not in errors
     assert len(evaluated(tmp_path / "s")) == len(calls(tmp_path)) - 1
-    assert start(*words).wait() == 0 and len(evaluated(tmp_path / "s")) == 40
+    assert start(*words).wait() == 0 and evaluated(tmp_path / "s") == calls(tmp_path)
+    assert len(calls(tmp_path)) == 40, "the result that did not fit was kept"
+
+
+def script(tmp_path, **more):
+    words = ", ".join(f"{name}={value!r}" for name, value in more.items())
+    text = f"{PROBLEM}\nds.search(problem, budget=300, strategy='random', path='s', {words})"
+    return subprocess.Popen([sys.executable, "-c", text], cwd=tmp_path)
+
+
+@pytest.mark.parametrize("more", [{}, {"workers": 2}])
+def test_sigterm_to_a_script_writes_its_tables(start, tmp_path, more):
+    process = script(tmp_path, **more)
+    for _ in range(5):
+        await_call(tmp_path, process)
+    process.terminate()
+    assert process.wait(60) == 128 + signal.SIGTERM
+    lines = (tmp_path / "s/evaluations.csv").read_text().splitlines()
+    assert [line.split(",")[0] for line in lines[1:]] == evaluated(tmp_path / "s") != []
+
+
+def test_sigterm_ends_a_wait_for_the_store_and_the_paid_result_is_kept(start, tmp_path):
+    process = script(tmp_path)
+    await_call(tmp_path, process)
+    other = sqlite3.connect(tmp_path / "s/study.sqlite", isolation_level=None, timeout=60)
+    other.execute("BEGIN IMMEDIATE")
+    time.sleep(1)
+    process.terminate()
+    assert process.wait(60) != 0, "it does not wait for as long as the lock is held"
+    other.close()
+    assert script(tmp_path).wait() == 0 and evaluated(tmp_path / "s") == calls(tmp_path)
+
+
+def test_a_schedulers_sigterm_to_the_whole_job_blames_no_design(pool_file, tmp_path):
+    (tmp_path / "sim.sh").write_text(
+        f"if mkdir {tmp_path}/first; then echo 1; else echo $$ >> {tmp_path}/calls; "
+        "exec sleep 600; fi"
+    )
+    (tmp_path / "calls").touch()
+    words = ["--minimize", "J", "--budget", "3", "--strategy", "random", "--workers", "2", "--out", "s"]
+    command = [sys.executable, "-m", "downselect", "run", pool_file, "--command", "sh sim.sh"]
+    process = subprocess.Popen([*command, *words], cwd=tmp_path)
+    while len(calls(tmp_path)) < 2:
+        time.sleep(0.05)
+    for pid in calls(tmp_path):
+        os.kill(int(pid), signal.SIGTERM)
+    time.sleep(0.5)
+    process.terminate()
+    assert process.wait(60) == 130
+    study = ds.Study.open(tmp_path / "s")
+    assert study.spent == 1 and not study.count("failed", "error", "pending")

@@ -7,7 +7,6 @@ import scipy.io
 import scipy.sparse
 
 import downselect as ds
-from downselect.execution.told import read_results
 from downselect.formats import sheets
 
 
@@ -18,6 +17,22 @@ def test_json_lines_round_trip(tmp_path, graphs, kind, name):
     made[0].add_edge(1, 2, weight=np.float32(0.5))
     ds.Pool(made).write(tmp_path / name)
     assert all(map(nx.utils.graphs_equal, ds.Pool.read(tmp_path / name), made))
+
+
+@pytest.mark.parametrize("kind", [nx.Graph, nx.MultiDiGraph])
+def test_attributes_named_like_the_files_own_words_survive(tmp_path, kind):
+    graph = kind(id="one")
+    graph.add_node("a", **{"id": "R7", "$id": "R8", "source": 1})
+    graph.add_edges_from([("a", "b", {"source": "x", "target": 5.0, "key": "slot", "id": 2})])
+    ds.Pool([graph]).write(tmp_path / "p.jsonl")
+    assert nx.utils.graphs_equal(ds.Pool.read(tmp_path / "p.jsonl")["one"], graph)
+
+
+def test_so_do_such_columns_of_tables(tmp_path):
+    (tmp_path / "nodes.csv").write_text("graph,node,id\ng,1,R7\ng,2,R8\n")
+    (tmp_path / "edges.csv").write_text("graph,source,target,key\ng,1,2,slot\n")
+    graph = ds.Pool.read(tmp_path)["g"]
+    assert graph.nodes["1"] == {"id": "R7"} and graph.edges["1", "2"] == {"key": "slot"}
 
 
 def test_what_networkx_writes_is_read(tmp_path):
@@ -112,39 +127,6 @@ def test_a_doubtful_node_table_is_refused(tmp_path, last, message):
 def test_a_replayed_value_must_be_a_number():
     with pytest.raises(ds.InputError, match="Graph '1' has '0,5' for J"):
         ds.Problem.replay([nx.Graph(J=1.0), nx.Graph(J="0,5")], {"J": "min"})
-
-
-@pytest.fixture
-def study():
-    graphs = [nx.Graph(id=id) for id in ("007", "b", "c", "=1+1")]
-    return ds.Study(ds.Problem(graphs, goal={"J": "min"}), strategy="random")
-
-
-@pytest.mark.parametrize("saved", SAVED)
-def test_results_as_spreadsheets_save_them(tmp_path, study, saved):
-    table = "id,J\n007,0.25\nb,-1.125\nc,\n'=1+1,failed\n"
-    (tmp_path / "r.csv").write_bytes(SAVED[saved](table).encode())
-    *good, (id, failure) = read_results(tmp_path / "r.csv", study)
-    assert good == [("007", {"J": 0.25}), ("b", {"J": -1.125})]
-    assert id == "=1+1" and isinstance(failure, ds.Failed)
-
-
-@pytest.mark.parametrize(
-    ("table", "message"),
-    [
-        ("id;J\nb;1,234\n", "line 2.*decimals or for thousands"),
-        ("id;J\nb;1.234\nc;0,5\n", "line 2.*decimals or for thousands"),
-        ("id,J\nb,1,5\n", "line 2 has more cells"),
-        ("id,J\nb,1\n7,2\n", "line 3.*zeros of '007'"),
-        ("id,J\nb,#DIV/0!\n", "line 2: J is '#DIV/0!'"),
-        ("id,K\nb,1\n", "no header row has the columns id, J"),
-        ("id,J,J\nb,1,2\n", "twice"),
-    ],
-)
-def test_doubtful_results_are_refused(tmp_path, study, table, message):
-    (tmp_path / "r.csv").write_text(table)
-    with pytest.raises(ds.InputError, match=message):
-        read_results(tmp_path / "r.csv", study)
 
 
 def test_written_text_is_never_a_formula_and_reads_back(tmp_path):

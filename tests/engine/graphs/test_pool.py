@@ -100,3 +100,12 @@ def test_plain_values_survive_and_objects_become_stable_text():
     back = plain.loads(plain.dumps(value))
     assert (back.pop("array") == value.pop("array")).all() and back == value
     assert json.loads(plain.dumps(object())) == "object"
+
+
+def test_one_long_id_does_not_swell_the_pool(tmp_path):
+    ids = ["x" * 500, *map(str, range(5000))]
+    ds.Pool(nx.Graph(id=id) for id in ids).save(tmp_path / "pool.npz")
+    pool = ds.Pool.load(tmp_path / "pool.npz").extended(ds.Pool([nx.Graph(id="y")]))
+    assert (tmp_path / "pool.npz").stat().st_size < 200_000 and pool.ids.nbytes < 50_000
+    assert pool.find(["y", ids[0], "4999", "x"]).tolist() == [5001, 0, 5000, -1]
+    assert ds.Pool([nx.Graph(id="x")]).find(pool.ids).max() == -1

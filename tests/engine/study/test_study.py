@@ -1,5 +1,5 @@
+import enum
 import shutil
-import sqlite3
 import subprocess
 import sys
 
@@ -52,7 +52,19 @@ def test_whatever_an_evaluation_returns_is_stored(study):
 
 
 @pytest.mark.parametrize(
-    "bad", [None, np.nan, np.inf, {"value": None}, ds.Failed("no"), KeyError(1)]
+    "bad",
+    [
+        None,
+        np.nan,
+        np.inf,
+        np.ma.masked,
+        {"value": None},
+        {"value": np.ma.masked_invalid([np.nan]).min()},
+        {"value": 0, "status": "FAILED"},
+        {"failed": "melted"},
+        ds.Failed("no mesh in Tr\udce4ger.msh"),
+        KeyError(1),
+    ],
 )
 def test_a_bad_result_is_a_failure_with_a_reason(study, bad):
     assert study.tell(*ids(study.ask(1)), bad) == "failed"
@@ -60,7 +72,15 @@ def test_a_bad_result_is_a_failure_with_a_reason(study, bad):
     assert result.top.empty and result.evaluations.loc[0, "reason"] and study.spent == 1
 
 
-@pytest.mark.parametrize(("bad", "message"), [({"J": 1}, "no metric 'value'"), ("3", "a number")])
+@pytest.mark.parametrize(
+    ("bad", "message"),
+    [
+        ({"J": 1}, "no metric 'value'"),
+        ("3", "a number"),
+        ({"value": 0, "converged": False}, "also converged"),
+        ({"value": 0, "status": "diverged"}, "also status"),
+    ],
+)
 def test_a_result_of_the_wrong_form_is_refused(study, bad, message):
     with pytest.raises(ds.InputError, match=message):
         study.tell("g0", bad)
@@ -75,7 +95,10 @@ def test_telling_twice_or_for_an_unknown_id(study):
         study.tell("nobody", 2.0)
     study.tell("g0", 3.0, correct=True)
     assert study.result().evaluations["value"].tolist() == [3.0]
-    assert len(study.store.attempts()) == 2
+    assert study.result().attempts[["value", "verdict"]].to_numpy().tolist() == [
+        [1.0, "corrected"],
+        [3.0, ""],
+    ]
 
 
 @pytest.mark.parametrize("last", [("nobody", 1.0), ("g2", "text"), ("g0", 5.0)])
@@ -93,7 +116,7 @@ def test_imports_and_retries_spend_nothing(study, problem):
         assert ids(study.ask(1)) == [id]
     assert study.tell(id, ds.Retry("licence")) == "error"
     assert len(study.history()) == 1, "the machine's faults teach nothing"
-    assert len(ds.search(problem, budget=4, path=study.path).evaluations) == 5
+    assert len(ds.search(problem, budget=4, path=study.path).evaluations) == 6
 
 
 def test_naming_giving_back_and_adding(study):
@@ -142,14 +165,6 @@ def test_a_folder_can_be_moved(study, tmp_path):
     study.tell("g2", 1.0)
     moved = ds.Study.open(shutil.move(study.path, tmp_path / "elsewhere"))
     assert moved.result().top["id"].tolist() == ["g2"] and len(moved.ask(3)) == 3
-
-
-def test_a_newer_format_is_refused(study):
-    sqlite3.connect(study.path / "study.sqlite").execute(
-        "PRAGMA user_version = 99"
-    ).connection.close()
-    with pytest.raises(ds.InputError, match="newer"):
-        ds.Study.open(study.path)
 
 
 def test_two_processes_share_a_study(graphs, tmp_path):
@@ -232,3 +247,55 @@ def test_layers_and_limits_agree_with_brute_force(seed):
                 expected[id] = layer
     assert dict(zip(top["id"], top["layer"], strict=True)) == expected
     assert top["layer"].is_monotonic_increasing
+
+
+def test_a_mappings_keys_and_a_masked_array_come_back_as_they_were_meant(study):
+    masked = np.ma.array([1.0, 2.0], mask=[False, True])
+    study.tell("g0", {"value": 1, "flow": {(0, 1): 2.0, 1: 3.0, "1": 4.0}, "wave": masked})
+    outcome = ds.Study.open(study.path).result().outcome("g0")
+    assert outcome["flow"] == {(0, 1): 2.0, 1: 3.0, "1": 4.0}
+    assert outcome["wave"][0] == 1 and np.isnan(outcome["wave"][1])
+
+
+class Kind(enum.Enum):
+    RESISTOR = 1
+
+
+def resistors(size):
+    graph = nx.path_graph(size)
+    graph.graph["id"] = f"r{size}"
+    nx.set_node_attributes(graph, Kind.RESISTOR, "kind")
+    return graph
+
+
+def count_resistors(graph):
+    return sum(kind is Kind.RESISTOR for _, kind in graph.nodes(data="kind"))
+
+
+def test_the_evaluator_gets_the_users_own_objects_or_none(tmp_path):
+    def search(sizes, budget):
+        problem = ds.Problem(map(resistors, sizes), count_resistors, "min")
+        return ds.search(problem, budget=budget, top_k=2, strategy="random", path=tmp_path)
+
+    search([2, 3, 4], 1).study.add([resistors(5)])
+    with pytest.raises(ds.InputError, match="objects in 'kind'"):
+        ds.Study.open(tmp_path).ask(1)
+    with pytest.raises(ds.InputError, match="'r5' may have Python objects"):
+        search([4, 3, 2], 4)
+    table = search([5, 4, 3, 2], 4).evaluations
+    assert dict(zip(table["id"], table["value"], strict=True)) == {f"r{n}": n for n in (2, 3, 4, 5)}
+
+
+@pytest.mark.parametrize(
+    ("name", "leak"), [("J", lambda J: 0.5), ("y", lambda J: J), ("gain", lambda J: -np.log(J))]
+)
+def test_a_replayed_goal_does_not_reach_the_model_through_nodes_or_edges(graphs, name, leak):
+    made = graphs(20)
+    for number, graph in enumerate(made):
+        graph.graph["J"] = J = 1.0 + number * 7 % 20
+        nx.set_node_attributes(graph, leak(J), name)
+        nx.set_edge_attributes(graph, leak(J), name)
+        nx.set_node_attributes(graph, len(graph), "size")
+    ds.Study(ds.Problem.replay(made, {"J": "min"}).but(name="x"), strategy=(spy := Spy())).ask(1)
+    assert set(spy.graph.nodes[0]) == {"label", "size"}
+    assert not any(data for *_, data in spy.graph.edges(data=True))

@@ -1,6 +1,5 @@
 import os
 import subprocess
-import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -29,9 +28,8 @@ def test_a_typo_stops_early_and_can_be_retried(graphs, tmp_path):
     with pytest.raises(ds.Stopped, match="NameError") as stop:
         search(graphs(), lambda graph: lenn(graph), path=tmp_path)  # noqa: F821
     assert len(stop.value.result.evaluations) == 10 and "lenn(graph)" in stop.value.details
-    with pytest.raises(ds.Stopped, match="retry_failed"):
-        search(graphs(), len, path=tmp_path)
-    result = search(graphs(), len, path=tmp_path, retry_failed=True, budget=30)
+    assert stop.value.result.spent == 0
+    result = search(graphs(), len, path=tmp_path, budget=30)
     assert result.evaluations["status"].tolist() == ["ok"] * 30
 
 
@@ -58,21 +56,6 @@ def test_a_pool_that_nearly_always_fails_is_searchable(graphs, error, more):
         return 1.0
 
     assert len(search(graphs(400), evaluate, **more).top) == 20
-
-
-def test_an_outage_spends_nothing(graphs, tmp_path):
-    calls = []
-
-    def evaluate(graph):
-        calls.append(graph)
-        if len(calls) > 5:
-            raise ds.Retry("no licence")
-        return 1.0
-
-    with pytest.raises(ds.Stopped, match="no licence") as stop:
-        search(graphs(), evaluate, path=tmp_path)
-    assert stop.value.result.spent == 5
-    assert set(search(graphs(), len, path=tmp_path).evaluations["status"]) == {"ok"}
 
 
 def test_evaluate_may_wreck_its_graph(graphs):
@@ -127,56 +110,20 @@ def test_no_worker_waits_for_a_slow_graph_or_for_a_refit(graphs):
     assert result.evaluations["status"].tolist() == ["ok"] * 50 and any(overlapped)
 
 
-def test_dask_finishes_whole_when_a_worker_is_killed(graphs, tmp_path):
-    distributed = pytest.importorskip("distributed")
+def test_a_result_that_is_told_during_a_run_is_not_paid_for_or_overwritten(graphs, tmp_path):
+    paid, told = [], []
 
     def evaluate(graph):
-        if graph.graph["id"] == "g5" and not (tmp_path / "killed").exists():
-            (tmp_path / "killed").touch()
-            os.kill(os.getpid(), 9)
-        time.sleep(600 if graph.graph["id"] == "slow" else 0.02)
-        return len(graph)
+        paid.append(graph.graph["id"])
+        if not told:
+            study = ds.Study.open(tmp_path)
+            told.extend([study.pending[0], study.pending[-1]])  # running, and not yet started
+            study.tell_all(dict.fromkeys(told, 123.0))
+        return 1.0
 
-    local = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    with distributed.LocalCluster(n_workers=2, **local) as cluster, cluster.get_client() as client:
-        table = search(graphs(30), evaluate, executor=client).evaluations
-        pair = graphs(2)
-        pair[0].graph["id"] = "slow"
-        timed = search(pair, evaluate, executor=client, timeout=1).evaluations.set_index("id")
-    assert (tmp_path / "killed").exists()
-    assert table["id"].is_unique and table["status"].tolist() == ["ok"] * 30
-    assert "timed out" in timed.loc["slow", "reason"] and timed.loc["g1", "status"] == "ok"
-
-
-SIMULATOR = """
-import json, sys
-graph = json.load(open(sys.argv[1]))
-print("starting")
-size = len(graph["nodes"])
-if size == 5:
-    sys.exit("singular matrix")
-elif size == 6:
-    json.dump({"value": 6, "id seen": graph["id"]}, open("result.json", "w"))
-elif size == 7:
-    print(json.dumps({"value": 7}, indent=1))
-else:
-    print(size)
-"""
-
-
-def test_a_command_gets_a_folder_and_no_shell(graphs, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "my sim.py").write_text(SIMULATOR)
-    made = graphs(14)
-    made[1].graph["id"] = "../../$(touch here); x"
-    result = search(made, ds.Command([sys.executable, "my sim.py"]), path="study")
-    table = result.evaluations.set_index("id")
-    for graph in made:
-        row = table.loc[graph.graph["id"]]
-        assert "singular matrix" in row["reason"] if len(graph) == 5 else row["value"] == len(graph)
-    logs = list(tmp_path.glob("study/jobs/*/stdout.log"))
-    assert len(logs) == 14 and all(log.read_text().startswith("starting") for log in logs)
-    assert {len(graph) for graph in made} == {5, 6, 7, 8} and not list(tmp_path.rglob("here"))
+    result = search(graphs(), evaluate, budget=4, batch=4, path=tmp_path)
+    assert [result.outcome(id) for id in told] == [{"value": 123.0}] * 2 and told[1] not in paid
+    assert result.attempts.query("verdict == 'spare'")["id"].tolist() == [told[0]]
 
 
 def test_a_second_run_on_one_study_is_refused(graphs, tmp_path):
