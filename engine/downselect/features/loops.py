@@ -3,11 +3,16 @@
 They allocate nothing and call no NumPy function, which keeps their compilation short.
 """
 
-import numba
 import numpy as np
 
+from downselect.base.compiled import njit
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+# Fibonacci hashing: multiply by 2⁶⁴ / φ and keep the top 16 bits (Knuth, TAOCP 3, section 6.4).
+_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+_SHIFT = np.uint64(64 - 16)
+
+
+@njit(nogil=True, fastmath=True, error_model="numpy")
 def diffuse(
     node_starts: np.ndarray,
     edge_starts: np.ndarray,
@@ -44,7 +49,7 @@ def diffuse(
             now, before = before, now
 
 
-@numba.njit(cache=True, nogil=True)
+@njit(nogil=True)
 def label_pairs(
     node_starts: np.ndarray,
     first_neighbour: np.ndarray,
@@ -73,7 +78,7 @@ def label_pairs(
                 for position in range(head, level_end):
                     node = queue[position]
                     key = (near[start] + far[node]) ^ np.uint64(distance)
-                    column = (key * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(48)
+                    column = (key * _MULTIPLIER) >> _SHIFT
                     if tally[column] == 0:
                         found[used] = column
                         used += 1

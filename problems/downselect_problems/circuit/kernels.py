@@ -8,14 +8,14 @@ Indices are unsigned for the same reason: they need no wrap-around test.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from downselect.base.compiled import njit
 
 TOLERANCE = 3e-5  # a descent ends when its steps gain less than this share of J
 HOP = 0.45  # the share of the values that a hop draws again
 PATIENCE = 12  # hops without a gain before a fresh start
 
 compiled = njit(
-    cache=True,
     nogil=True,
     error_model="numpy",
     fastmath={"reassoc", "contract", "arcp", "nsz"},  # infinities and NaN keep their meaning
