@@ -9,9 +9,10 @@ points, and ``weights[element, point]`` the areas those points stand for, both u
 """
 
 import numpy as np
-from numba import njit
 
-_compiled = njit(cache=True, error_model="numpy", fastmath={"contract", "arcp", "reassoc"})
+from downselect.base.compiled import njit
+
+_compiled = njit(error_model="numpy", fastmath={"contract", "arcp", "reassoc"})
 
 
 @_compiled
