@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from downselect.features.centrality import centralities
+from downselect.features.pieces import piece
 from downselect.models import training
 from downselect.models.graphconv import BATCH, HIDDEN, RATE, GraphConv
 from downselect_benchmarks.suite import Bench
@@ -101,8 +102,6 @@ class _Geometric:
 
     def _batches(self, rows: np.ndarray, size: int) -> list[list[Any]]:
         import torch
-
-        from downselect.features.pieces import piece
 
         batches = []
         for first in range(0, len(rows), size):

@@ -8,10 +8,16 @@ import scipy.sparse as sparse
 
 import downselect as ds
 from downselect.base import ranking
+from downselect.base.arrays import mix
 from downselect.features import counts
-from downselect.models.gaussian import posterior, tanimoto
+from downselect.features.encoder import Attributes
+from downselect.models.gaussian import posterior
+from downselect.models.kernels import tanimoto
 from downselect.strategies import rules
 from downselect.strategies.random import at_random
+
+DEPTH = 3
+EXACT_COLUMNS = 2**31 - 1  # so many that two subtrees hardly ever share one
 
 
 def forest() -> ds.Guided:
@@ -35,18 +41,18 @@ def ridge() -> ds.Guided:
 
 
 def _subtrees(pool: ds.Pool) -> ds.State:
-    """The counts, with the columns that occur numbered from 0."""
-    features = dict(counts.exact_subtrees(pool))
+    """The counts, with the columns that occur numbered from 0.
+
+    The peers keep no weights, so they fit the labels on the pool itself and pay for no encoder.
+    """
+    features = dict(counts.subtree_counts(pool, Attributes.fit(pool), DEPTH, EXACT_COLUMNS))
     used, features["columns"] = np.unique(features["columns"], return_inverse=True)
     return features | {"width": np.array(len(used))}
 
 
 def _adjacent_pairs(pool: ds.Pool) -> ds.State:
-    from downselect.base.arrays import mix
-    from downselect.features.pieces import encoded
-
     held = pool.layout
-    nodes, edges = (e.labels(np.arange(e.length)) for e in encoded(pool))
+    nodes, edges = Attributes.fit(pool).labels(held)
     senders, receivers = held.ends()
     one_way = np.repeat(held.directed, held.edge_counts).astype(np.uint64)
     pairs = mix(mix(nodes[senders] + one_way) + mix(nodes[receivers]) + edges, 1)

@@ -1,12 +1,11 @@
 """The default against the peers, and against itself with one part taken out."""
 
-import dataclasses
 from typing import Any
 
 import pandas as pd
 
 import downselect as ds
-from downselect.models.learner import ADAM
+from downselect.strategies.default import default_model
 from downselect_benchmarks import pad_table
 from downselect_benchmarks.suite import Bench, title
 
@@ -38,26 +37,19 @@ def forest(bench: Bench) -> pd.DataFrame:
 
 def ablations(bench: Bench) -> pd.DataFrame:
     """What each part of the default earns."""
-    blend: Any = ds.Likeliest().model
-    process, structural, plain = blend.members
+    process, structural, plain = default_model().members
     models = {
         "no Gaussian process": ds.Blend([structural, plain]),
         "no structural network": ds.Blend([process, plain]),
         "no plain network": ds.Blend([process, structural]),
         "no networks": process,
-        "Adam for both networks": ds.Blend(
-            [process, dataclasses.replace(structural, optimizer=ADAM), plain]
-        ),
-        "equal weights": dataclasses.replace(blend, pull=1e3),
         "no diffusion features": ds.Blend(
             [ds.GaussianProcess(("near", "subtrees", "pairs", "totals", "flow")), plain]
         ),
     }
     tables = []
-    for name in bench.cases("rc43k", "enamine10k", "nasbench201", "pad"):
-        # The pad's runs are long, so it tries only the parts that the other pools leave in doubt.
-        tried = ["Adam for both networks", "equal weights"] if name == "pad" else models
-        parts = bench.compare(name, {part: ds.Likeliest(models[part]) for part in tried}, 3)
+    for name in bench.cases("rc43k", "enamine10k", "nasbench201"):
+        parts = bench.compare(name, {part: ds.Likeliest(models[part]) for part in models}, 3)
         whole = [run for run in bench.default(name).runs if run.seed in bench.seed_range(3)]
         together = ds.Comparison(parts.problem, [*whole, *parts.runs], parts.truth, exact=True)
         tables.append(table_of(together, name))

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from downselect.base import plain, ranking
-from downselect.base.arrays import frozen
+from downselect.base.arrays import frozen, mix
+from downselect.graphs.columns import Column
 from downselect.graphs.pool import Pool
 
 
@@ -34,7 +35,8 @@ class History:
         free: The graphs that may be proposed.
         pending: The graphs that were chosen and have no result yet.
         forecasts: What the strategy said of each of `rows` when it proposed it.
-        hints: Free opinions of every graph of the pool, such as a prior's, as standard scores.
+        covariates: More features for a model, each a standard score for every graph of the pool:
+            the priors' predictions and the `known` metrics.
         subject: The metric that `target` is, if it is just one.
         undecided: The graphs that were tried without a verdict on the design, as when the machine
             failed. They may not be proposed, and may still belong to the top k.
@@ -53,7 +55,7 @@ class History:
     priors: tuple[Prior, ...] = ()
     forecasts: Sequence[Mapping[str, Any]] = ()
     extras: Sequence[str] = dataclasses.field(default=(), repr=False)
-    hints: tuple[np.ndarray, ...] = ()
+    covariates: tuple[np.ndarray, ...] = ()
     subject: str | None = None
     undecided: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(0, int))
 
@@ -89,6 +91,7 @@ class History:
         return np.concatenate([self.free, self.pending, self.undecided])
 
     def metric(self, name: str) -> np.ndarray:
+        """One column of `values`: NaN where a result lacks it."""
         return self.values[:, self.names.index(name)]
 
     def stored(self, name: str) -> list[Any]:
@@ -119,15 +122,29 @@ class History:
 
         Bad designs come last, and before them those that break a limit, the nearest miss first.
         """
+        # Ranks lie in (0, 1), so the three kinds of result get three ranges that cannot overlap.
         order = np.full(len(self), -2.0)
         miss = np.zeros(self.ok.sum())
         for name, (low, high) in self.limits.items():
             values = self.metric(name)[self.ok]
-            miss += ranking.ranks(np.maximum(low - values, values - high).clip(0))
+            outside = np.maximum(low - values, values - high).clip(0)
+            miss += ranking.ranks(outside)  # as ranks, misses in different units can be added
         order[self.ok] = -ranking.ranks(miss)
         points = self.values[self.feasible, : len(self.goals)]
         order[self.feasible] = ranking.ranks(ranking.merit(points, self.top_k))
         return frozen(ranking.normal_scores(order))
+
+    @cached_property
+    def digests(self) -> np.ndarray:
+        """A hash of each of `rows` with its result, by which a changed result can be noticed."""
+        digests = mix(2 * self.rows + self.ok)
+        for name in self.names:
+            digests = digests + Column(self.metric(name).astype(float), None).hashes(name)
+        return frozen(digests)
+
+    def still_holds(self, digests: np.ndarray) -> bool:
+        """Whether none of the results with these `digests` has been corrected or withdrawn."""
+        return bool(np.isin(digests, self.digests).all())
 
     def take(self, positions: np.ndarray) -> "History":
         """The history of only some of `rows`."""

@@ -9,10 +9,19 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
+from downselect.base.records import nest as nest
+from downselect.base.records import part as part
 from downselect.graphs.pool import Pool
 from downselect.history import History
 
 State = Mapping[str, np.ndarray]
+"""Plain arrays by name. It is empty on the first call.
+
+The built-in strategies and models keep NamedTuples, and convert them with `base.records`.
+"""
+
+EXPECTED = "expected"
+"""The forecast of the share of the results that a graph will beat. Only the report reads it."""
 
 
 class Recall(NamedTuple):
@@ -23,7 +32,7 @@ class Recall(NamedTuple):
     high: float
 
     def reaches(self, share: float) -> bool:
-        """Whether to stop: the estimate is there, and the low end misses at most twice as much."""
+        """Whether to stop: estimate ≥ share, and 1 − low ≤ 2 (1 − share)."""
         return self.estimate >= share and self.low >= 1 - 2 * (1 - share)
 
     def __str__(self) -> str:
@@ -31,7 +40,7 @@ class Recall(NamedTuple):
 
 
 class Outlook(NamedTuple):
-    """What a strategy believes of the unevaluated graphs.
+    """A strategy's shortlist and recall estimate, which cover `history.unevaluated`.
 
     `rows` is the shortlist, likeliest first, and `probability` each one's chance of belonging to
     the top k. `sets` names groups of rows, such as the paper's "Predicted 1".
@@ -59,7 +68,7 @@ class Proposal(NamedTuple):
 
 
 class Scores(NamedTuple):
-    """A model's guess at `history.target` for each row it was asked about.
+    """A model's prediction of `history.target` for each row it was asked about.
 
     `spread` is a standard deviation, and `samples` has a row for each draw or committee member.
     `forecasts` is passed on as in `Proposal`: an array named like one that `evaluate` returns is
@@ -85,13 +94,3 @@ class Model(Protocol):
         self, key: int, state: State, pool: Pool, history: History, rows: np.ndarray
     ) -> Scores:
         """Learn `history.target` on `history.rows`, and score `rows`."""
-
-
-def nest(name: str, state: State) -> dict[str, np.ndarray]:
-    """A part's state, under names that cannot clash with another part's."""
-    return {f"{name}/{key}": value for key, value in state.items()}
-
-
-def part(name: str, state: State) -> dict[str, np.ndarray]:
-    """What `nest` put under `name`."""
-    return {k.removeprefix(f"{name}/"): v for k, v in state.items() if k.startswith(f"{name}/")}

@@ -1,8 +1,11 @@
 """Small array helpers: ragged rows, stable hashes and seeds."""
 
 import hashlib
+from collections.abc import Iterable
 
 import numpy as np
+
+DIGEST_LENGTH = 16  # hexadecimal digits: 64 bits, so that no two digests meet by chance
 
 
 def offsets(counts: np.ndarray) -> np.ndarray:
@@ -38,6 +41,17 @@ def text_hash(text: str) -> int:
     return int.from_bytes(hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest())
 
 
+def digest(parts: Iterable[np.ndarray | str]) -> str:
+    """A hash of arrays and texts, in their order, that is the same in every process."""
+    hasher = hashlib.blake2b(digest_size=DIGEST_LENGTH // 2)
+    for part in parts:
+        if isinstance(part, str):
+            part = np.frombuffer(part.encode(errors="backslashreplace"), np.uint8)
+        hasher.update(f"{part.dtype} {part.shape}".encode())
+        hasher.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
+    return hasher.hexdigest()
+
+
 def fold(key: int, *names: int | str) -> int:
     """An independent random key, derived from `key` and `names`."""
     return text_hash(repr((int(key), *map(str, names)))) % 2**31
@@ -49,5 +63,6 @@ def best_first(scores: np.ndarray, count: int | None = None) -> np.ndarray:
 
 
 def frozen(array: np.ndarray) -> np.ndarray:
+    """The same array, made read-only."""
     array.flags.writeable = False
     return array

@@ -22,7 +22,12 @@ class Confusion(NamedTuple):
     @classmethod
     def of(cls, predicted: ArrayLike, actual: ArrayLike) -> "Confusion":
         said, true = np.asarray(predicted, bool), np.asarray(actual, bool)
-        return cls(*(int(np.sum(s & t)) for s in (said, ~said) for t in (true, ~true)))
+        return cls(
+            true_positives=int(np.sum(said & true)),
+            false_positives=int(np.sum(said & ~true)),
+            false_negatives=int(np.sum(~said & true)),
+            true_negatives=int(np.sum(~said & ~true)),
+        )
 
     @property
     def accuracy(self) -> float:
@@ -45,9 +50,8 @@ class Confusion(NamedTuple):
     def mcc(self) -> float:
         """The Matthews correlation coefficient."""
         tp, fp, fn, tn = self
-        return (tp * tn - fp * fn) / max(
-            math.sqrt((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)), 1
-        )
+        margins = (tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)
+        return (tp * tn - fp * fn) / max(math.sqrt(margins), 1)
 
     def total_set_accuracy(self, known: int) -> float:
         """The accuracy over these unknown graphs and `known` others, whose class is certain."""

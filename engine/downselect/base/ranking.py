@@ -11,13 +11,30 @@ def ranks(values: np.ndarray) -> np.ndarray:
 
 def normal_scores(values: np.ndarray) -> np.ndarray:
     """The standard normal quantiles of the ranks, which no scale or outlier can distort."""
-    from scipy.special import ndtri
+    from scipy.special import ndtri  # `status` ranks results too, and need not load SciPy
 
     return ndtri(ranks(values))
 
 
+def to_scores(values: np.ndarray, measured: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Where `values` of a metric lie on the scale on which `measured` have these `scores`.
+
+    The scores may rise or fall with the metric. Between the measured values this interpolates,
+    and beyond them it goes on with the slope from one end to the other.
+    """
+    levels, first = np.unique(measured, return_index=True)
+    scores = scores[first]
+    slope = (scores[-1] - scores[0]) / (levels[-1] - levels[0]) if len(levels) > 1 else 0.0
+    beyond = values - np.clip(values, levels[0], levels[-1])
+    return np.interp(values, levels, scores) + slope * beyond
+
+
 def front(points: np.ndarray) -> np.ndarray:
-    """Which rows no other row dominates. Equal rows stand or fall together."""
+    """Which rows no other row dominates. Equal rows stand or fall together.
+
+    The lexicographically best row is on the front. It and all that it dominates are set aside,
+    and that is repeated, so the cost is the number of rows times the size of the front.
+    """
     on_front = np.zeros(len(points), bool)
     left = np.lexsort(-points.T[::-1])
     columns = np.ascontiguousarray(points[left].T)

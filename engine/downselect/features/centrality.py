@@ -1,48 +1,64 @@
-"""The paper's node features: the label as one integer, betweenness and eigenvector centrality."""
+"""The paper's node features: the label as one integer, betweenness and eigenvector centrality.
 
+As in the paper, the labels are numbered within the pool. No encoder is needed, because the
+paper's method trains a new network each time.
+"""
+
+import igraph
 import numpy as np
 
-from downselect.features.attributes import encode
-from downselect.features.pieces import pieces
-from downselect.graphs.pool import Arrays, Pool
+from downselect.base.records import Arrays
+from downselect.features.attributes import AttributeEncoder
+from downselect.features.pieces import Piece, pieces
+from downselect.graphs.pool import Pool
 
-_ITERATIONS = 100
+POWER_STEPS = 100  # networkx's limit for the same iteration
+_LAST_IN_TEXT_ORDER = "\U0010ffff"
 
 
 def centralities(pool: Pool) -> Arrays:
-    """Both are scaled as networkx scales them. Labels are numbered from 0, in text order."""
-    import igraph
-
-    whole = pool.layout
-    out = np.zeros((whole.node_starts[-1], 3), np.float32)
-    out[:, 0] = _label_numbers(pool)
+    """The three features of each node, as "nodes". Centralities are scaled as in networkx."""
+    nodes = np.zeros((pool.layout.node_starts[-1], 3), np.float32)
+    nodes[:, 0] = _label_numbers(pool)
     for part in pieces(pool):
-        tails, heads = part.arcs()
-        owners, sizes = part.owners, part.layout.node_counts[part.owners]
-        for row, (start, size) in enumerate(
-            zip(part.layout.node_starts, part.layout.node_counts, strict=False)
-        ):
-            at = slice(*part.layout.edge_starts[row : row + 2])
-            ends = zip(
-                part.layout.senders[at].tolist(), part.layout.receivers[at].tolist(), strict=True
-            )
-            graph = igraph.Graph(size, list(ends), bool(part.layout.directed[row])).simplify()
-            out[part.nodes[start : start + size], 1] = graph.betweenness()
-        pairs = (sizes - 1) * (sizes - 2) / np.where(part.layout.directed[owners], 1, 2)
-        out[part.nodes, 1] /= np.maximum(pairs, 1)
-        vector = np.ones(len(owners))
-        for _ in range(_ITERATIONS):
-            vector += np.bincount(heads, vector[tails], len(vector))
-            vector /= np.sqrt(np.bincount(owners, vector**2))[owners]
-        out[part.nodes, 2] = vector
-    return {"nodes": out}
+        nodes[part.nodes, 1] = _betweenness(part)
+        nodes[part.nodes, 2] = _eigenvector(part)
+    return {"nodes": nodes}
+
+
+def _betweenness(part: Piece) -> np.ndarray:
+    """The share of the shortest paths between other nodes that pass each node (Freeman, 1977)."""
+    layout, paths = part.layout, []
+    for row, size in enumerate(layout.node_counts):
+        edges = slice(*layout.edge_starts[row : row + 2])
+        ends = zip(layout.senders[edges].tolist(), layout.receivers[edges].tolist(), strict=True)
+        graph = igraph.Graph(size, list(ends), bool(layout.directed[row]))
+        paths += graph.simplify().betweenness()
+    sizes = layout.node_counts[part.owners]
+    pairs = (sizes - 1) * (sizes - 2) / np.where(layout.directed[part.owners], 1, 2)
+    return np.array(paths) / np.maximum(pairs, 1)
+
+
+def _eigenvector(part: Piece) -> np.ndarray:
+    """Each graph's leading eigenvector, by power iteration on A + I (Bonacich, 1972)."""
+    tails, heads = part.arcs()
+    owners = part.owners
+    vector = np.ones(len(owners))
+    for _ in range(POWER_STEPS):
+        vector += np.bincount(heads, vector[tails], len(vector))
+        vector /= np.sqrt(np.bincount(owners, vector**2))[owners]
+    return vector
 
 
 def _label_numbers(pool: Pool) -> np.ndarray:
-    """Of the attribute `label`, or where there is none, of all the attributes together."""
-    nodes, count = pool.layout.nodes, pool.layout.node_starts[-1]
+    """The attribute `label`, numbered from 0 in text order, with absent labels last.
+
+    Where there is no such attribute, each combination of all the attributes gets a number.
+    """
+    nodes = pool.layout.nodes
     if "label" in nodes:
         codes, levels = nodes["label"].coded()
-        names = np.array([*map(str, levels or ()), "\U0010ffff"])
+        names = np.array([*map(str, levels or ()), _LAST_IN_TEXT_ORDER])
         return np.argsort(np.argsort(names))[codes]
-    return np.unique(encode(nodes, count).labels(np.arange(count)), return_inverse=True)[1]
+    labels = AttributeEncoder.fit(nodes).labels(nodes, pool.layout.node_starts[-1])
+    return np.unique(labels, return_inverse=True)[1]

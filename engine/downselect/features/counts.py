@@ -1,48 +1,59 @@
-"""Sparse counts of substructures, for kernels and trees."""
+"""Sparse counts of substructures, for kernels and trees.
 
+A substructure's column is its hash, so no vocabulary is needed and an unseen one has a column too.
+Each function gives the arrays of a CSR matrix with a row for each graph; `matrix` reads them.
+"""
+
+import itertools
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sparse
 
 from downselect.base.arrays import mix, offsets, spans
-from downselect.features.pieces import Piece, encoded, pieces
-from downselect.graphs.pool import Arrays, Pool
+from downselect.base.records import Arrays
+from downselect.features.cache import Feature
+from downselect.features.encoder import Attributes, encoder_of
+from downselect.features.loops import label_pairs
+from downselect.features.pieces import Piece, pieces
+from downselect.graphs.pool import Pool
 
-_COLUMNS = 2**16
-_REACH = 48
-
-
-def subtree_labels(part: Piece, nodes: np.ndarray, edges: np.ndarray) -> Iterator[np.ndarray]:
-    """Each node's Weisfeiler-Lehman label at depth 0, 1, 2, ..., with edge labels and direction."""
-    senders, receivers = part.layout.ends()
-    backward = edges + part.one_way.astype(np.uint64)
-    while True:
-        yield nodes
-        deeper = mix(nodes, 1)
-        np.add.at(deeper, receivers, mix(nodes[senders] + edges, 2))
-        np.add.at(deeper, senders, mix(nodes[receivers] + backward, 2))
-        nodes = deeper
+COLUMNS = 2**16  # a column's number then takes two bytes, and few substructures share one
+PAIR_REACH = 48  # a node is paired with about so many of its nearest, which keeps the cost linear
 
 
+class _Rows(NamedTuple):
+    """Some graphs' counts: how many columns each graph has, and those columns and counts."""
+
+    lengths: np.ndarray
+    columns: np.ndarray
+    counts: np.ndarray
+
+
+@Feature
 def near_subtrees(pool: Pool) -> Arrays:
     """Subtree labels to depth 1."""
-    return _joined(_subtrees(pool, 1, _COLUMNS), _COLUMNS)
+    return subtree_counts(pool, encoder_of(pool).attributes, depth=1)
 
 
+@Feature
 def subtrees(pool: Pool) -> Arrays:
     """Subtree labels to depth 3."""
-    return _joined(_subtrees(pool, 3, _COLUMNS), _COLUMNS)
+    return subtree_counts(pool, encoder_of(pool).attributes, depth=3)
 
 
-def exact_subtrees(pool: Pool) -> Arrays:
-    """Subtree labels to depth 3, in so many columns that two labels hardly ever share one."""
-    return _joined(_subtrees(pool, 3, 2**31 - 1), 2**31 - 1)
-
-
+@Feature
 def pairs(pool: Pool) -> Arrays:
-    """Pairs of node labels with the distance between them, like a chemist's atom pairs."""
-    return _joined(_pairs(pool), _COLUMNS)
+    """Pairs of node labels with the distance between them, like a chemist's atom pairs
+    (Carhart, Smith and Venkataraghavan, 1985)."""
+    attributes = encoder_of(pool).attributes
+    return _joined((_pair_rows(part, attributes) for part in pieces(pool)), COLUMNS)
+
+
+def subtree_counts(pool: Pool, attributes: Attributes, depth: int, width: int = COLUMNS) -> Arrays:
+    """How often each Weisfeiler-Lehman label, to this depth, occurs in each graph."""
+    return _joined((_subtree_rows(part, attributes, depth, width) for part in pieces(pool)), width)
 
 
 def matrix(counts: Arrays, rows: np.ndarray | None = None) -> sparse.csr_array:
@@ -50,54 +61,67 @@ def matrix(counts: Arrays, rows: np.ndarray | None = None) -> sparse.csr_array:
     starts = counts["starts"]
     rows = np.arange(len(starts) - 1) if rows is None else rows
     at = spans(starts, rows)
-    ends = offsets(starts[rows + 1] - starts[rows]).astype(np.int32)
-    arrays = counts["counts"][at].astype(np.float32), counts["columns"][at].astype(np.int32), ends
-    return sparse.csr_array(arrays, shape=(len(rows), int(counts["width"])))
+    values = counts["counts"][at].astype(np.float32)
+    columns = counts["columns"][at].astype(np.int32)
+    row_starts = offsets(starts[rows + 1] - starts[rows]).astype(np.int32)
+    return sparse.csr_array((values, columns, row_starts), shape=(len(rows), int(counts["width"])))
 
 
-def _subtrees(pool: Pool, depth: int, width: int) -> Iterator[tuple[np.ndarray, ...]]:
-    nodes, edges = encoded(pool)
-    for part in pieces(pool):
-        depths = subtree_labels(part, nodes.labels(part.nodes), edges.labels(part.edges))
-        labels = np.stack([next(depths) for _ in range(depth + 1)])
-        keys = part.owners * width + (labels % np.uint64(width)).astype(np.int64)
-        keys, counts = np.unique(keys, return_counts=True)
-        yield np.bincount(keys // width, minlength=len(part.layout)), keys % width, counts
+def _subtree_labels(part: Piece, attributes: Attributes) -> Iterator[np.ndarray]:
+    """Each node's label at depth 0, 1, 2, ... (Shervashidze et al., 2011).
+
+    The next label is hash(own label) + Σ hash(neighbour's label + edge's label), and a sum does
+    not depend on the neighbours' order. A directed edge has another label when seen from its tail.
+    """
+    nodes, edges = attributes.labels(part.layout)
+    senders, receivers = part.layout.ends()
+    backward = edges + part.one_way.astype(np.uint64)
+    while True:
+        yield nodes
+        deeper = mix(nodes, salt=1)
+        np.add.at(deeper, receivers, mix(nodes[senders] + edges, salt=2))
+        np.add.at(deeper, senders, mix(nodes[receivers] + backward, salt=2))
+        nodes = deeper
 
 
-def _pairs(pool: Pool) -> Iterator[tuple[np.ndarray, ...]]:
-    from downselect.features.loops import label_pairs
-
-    nodes, _ = encoded(pool)
-    for part in pieces(pool):
-        tails, heads = part.arcs()
-        labels = nodes.labels(part.nodes)
-        near = mix(labels)
-        room = np.minimum(part.layout.node_counts**2, _COLUMNS).sum()
-        starts = np.zeros(len(part.layout) + 1, int)
-        columns, counts = np.empty((2, room), int)
-        label_pairs(
-            part.layout.node_starts,
-            offsets(np.bincount(tails, minlength=len(labels))),
-            heads[np.argsort(tails, kind="stable")],
-            near,
-            np.where(part.layout.directed[part.owners], mix(labels, 1), near),
-            _REACH,
-            (np.zeros(_COLUMNS, int), np.zeros(len(labels), int), np.zeros(len(labels), int)),
-            (starts, columns, counts),
-        )
-        yield np.diff(starts), columns[: starts[-1]], counts[: starts[-1]]
+def _subtree_rows(part: Piece, attributes: Attributes, depth: int, width: int) -> _Rows:
+    labels = np.stack(list(itertools.islice(_subtree_labels(part, attributes), depth + 1)))
+    cells = part.owners * width + (labels % np.uint64(width)).astype(np.int64)
+    cells, counts = np.unique(cells, return_counts=True)
+    graphs, columns = np.divmod(cells, width)
+    return _Rows(np.bincount(graphs, minlength=len(part.layout)), columns, counts)
 
 
-def _joined(parts: Iterable[tuple[np.ndarray, ...]], width: int) -> Arrays:
-    small = np.min_scalar_type(width - 1)
-    compact = [
-        (n, c.astype(small), v.astype(np.min_scalar_type(v.max(initial=0)))) for n, c, v in parts
-    ]
-    lengths, columns, counts = map(np.concatenate, zip(*compact, strict=True))
+def _pair_rows(part: Piece, attributes: Attributes) -> _Rows:
+    labels, _ = attributes.labels(part.layout)
+    tails, heads = part.arcs()
+    first_neighbour = offsets(np.bincount(tails, minlength=len(labels)))
+    neighbours = heads[np.argsort(tails, kind="stable")]
+    # In a directed graph (a, b) is not (b, a), so a pair's far end is hashed differently.
+    near = mix(labels)
+    far = np.where(part.layout.directed[part.owners], mix(labels, salt=1), near)
+
+    room = np.minimum(part.layout.node_counts**2, COLUMNS).sum()
+    starts = np.zeros(len(part.layout) + 1, int)
+    columns, counts = np.empty((2, room), int)
+    scratch = np.zeros(COLUMNS, int), np.zeros(len(labels), int), np.zeros(len(labels), int)
+    out = starts, columns, counts
+    label_pairs(
+        part.layout.node_starts, first_neighbour, neighbours, near, far, PAIR_REACH, scratch, out
+    )
+    return _Rows(np.diff(starts), columns[: starts[-1]], counts[: starts[-1]])
+
+
+def _joined(parts: Iterable[_Rows], width: int) -> Arrays:
+    """Each part is shrunk to the smallest integer types as it comes, to bound the memory."""
+    lengths, columns, counts = [], [], []
+    for part in parts:
+        lengths.append(part.lengths)
+        columns.append(part.columns.astype(np.min_scalar_type(width - 1)))
+        counts.append(part.counts.astype(np.min_scalar_type(part.counts.max(initial=0))))
     return {
-        "starts": offsets(lengths),
-        "columns": columns,
-        "counts": counts,
+        "starts": offsets(np.concatenate(lengths)),
+        "columns": np.concatenate(columns),
+        "counts": np.concatenate(counts),
         "width": np.array(width),
     }

@@ -6,13 +6,12 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from downselect.base.arrays import frozen, mix, text_hash
+from downselect.base.arrays import frozen
 from downselect.base.errors import InputError
-from downselect.base.files import replacing
 from downselect.graphs import archive
 from downselect.graphs import layout as flat
 from downselect.graphs.columns import ABSENT, Column, records_of
@@ -20,7 +19,7 @@ from downselect.graphs.columns import ABSENT, Column, records_of
 if TYPE_CHECKING:
     import networkx as nx
 
-Arrays = Mapping[str, np.ndarray]
+T = TypeVar("T")
 
 
 class Pool:
@@ -36,6 +35,8 @@ class Pool:
             graphs = flat.build(_records(graphs, start))
         self.layout: flat.Layout = graphs
         self.cache_folder: Path | None = None
+        # Gives the encoder of this pool's features. With None, one is fitted on the pool itself.
+        self.encoder_source: Callable[[Pool], Any] | None = None
         self._derived: dict[Any, Any] = {}
         self._locks: dict[Any, threading.Lock] = {}
         frozen(graphs.ids)
@@ -169,32 +170,18 @@ class Pool:
     def digests(self) -> np.ndarray:
         return frozen(self.layout.digests())
 
-    def derive(self, compute: Callable[["Pool"], Arrays]) -> Arrays:
+    def derive(self, compute: Callable[["Pool"], T]) -> T:
         """`compute(self)`, worked out once for this pool.
 
-        The engine's own features are also kept in `cache_folder`, for the next process.
+        The engine's own features have a `derive_for` method, through which they are also kept in
+        `cache_folder` for the next process.
         """
+        if hasattr(compute, "derive_for"):
+            return compute.derive_for(self)
         with self._locks.setdefault(compute, threading.Lock()):
             if compute not in self._derived:
-                own = getattr(compute, "__module__", "").startswith("downselect.features")
-                folder = self.cache_folder if own else None
-                self._derived[compute] = self._cached(compute, folder) if folder else compute(self)
+                self._derived[compute] = compute(self)
         return self._derived[compute]
-
-    def _cached(self, compute: Callable[["Pool"], Arrays], folder: Path) -> Arrays:
-        sources = sorted(Path(__file__).parents[1].joinpath("features").glob("*.py"))
-        content = mix(self.digests + np.arange(len(self), dtype=np.uint64)).sum()
-        stamp = text_hash(f"{content} {[source.read_bytes() for source in sources]}")
-        path = folder / f"{compute.__name__}-{stamp:016x}.npz"
-        if path.exists():
-            with np.load(path, allow_pickle=False) as file:
-                return dict(file)
-        arrays: dict[str, Any] = dict(compute(self))
-        for stale in folder.glob(f"{compute.__name__}-*.npz"):
-            stale.unlink(missing_ok=True)
-        with replacing(path) as scratch:
-            np.savez(scratch, **arrays)
-        return arrays
 
     @functools.cached_property
     def _sorted(self) -> tuple[np.ndarray, np.ndarray]:

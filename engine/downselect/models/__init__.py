@@ -1,1 +1,15 @@
-"""Models: each fits on the known graphs and scores the rest."""
+"""Models: each learns from the evaluated graphs and predicts the others (`protocols.Model`).
+
+    gaussian    a Gaussian process, on the `kernels`
+    classifier  a graph network that classifies against several thresholds
+    surrogate   a graph network that predicts the arrays that evaluations return
+    blend       several models as one
+    graphconv   the classifier of the paper's method
+
+The networks share these, each of which builds on the next:
+
+    learner     fits a network to labels, starting from its last weights
+    training    the compiled programs that start, train and apply a network
+    packing     graphs of mixed sizes as batches of a few fixed shapes
+    network     the default architecture, and pooling for others
+"""

@@ -1,67 +1,128 @@
-"""A Gaussian process on a sum of graph kernels, weighted by what the results support."""
+"""A Gaussian process on a sum of graph kernels, weighted by what the results support.
 
-from collections.abc import Callable, Sequence
+    y ~ N(0, 1 + Σ wᵢ Kᵢ + noise · I)
+
+The 1 is the variance of an unknown constant mean.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
 
 from downselect.base.arrays import best_first
+from downselect.base.errors import InputError
+from downselect.base.records import from_arrays, to_arrays
 from downselect.features import counts
 from downselect.features.attributes import UNIT
-from downselect.features.structure import structure
-from downselect.graphs.pool import Arrays, Pool
+from downselect.features.encoder import encoder_of
+from downselect.features.structure import dense_features
+from downselect.graphs.pool import Pool
 from downselect.history import History
+from downselect.models.kernels import Kernel, matern, tanimoto
 from downselect.protocols import Scores, State
 
-Kernel = Callable[[np.ndarray], np.ndarray]
-"""From rows of the pool to their similarity with each known graph, which is 1 for itself."""
-
 KERNELS = ("near", "subtrees", "pairs", "totals", "flow", "coupling", "resistance")
-_TUNED_ON, _TUNING_STEPS, _CHUNK = 400, 6, 2**18
+# The counts behind each Tanimoto kernel, and the power that tuning chose for them.
+_COUNTS = {
+    "near": (counts.near_subtrees, 0.5),
+    "subtrees": (counts.subtrees, 0.5),
+    "pairs": (counts.pairs, 0.75),
+}
+
+TUNING_RESULTS = 400  # tuning is cubic in the results, and a dozen weights need no more
+TUNING_STEPS = 6  # each fit goes on from the last one's weights, so a few steps are enough
+START_SIGNAL = 2.0  # the kernels' total weight at first: graphs are alike, so half of it is shared
+START_NOISE = 0.1  # a tenth of the target's variance
+WEIGHT_RANGE = (1e-3, 300)  # a kernel can always come back, and float32 can still sum them
+MIN_NOISE = 0.01  # keeps the matrix well conditioned where graphs have equal features
+_CHUNK_ENTRIES = 2**18  # a block of the kernel matrix this large stays in the processor's cache
+_MIN_CHUNK_ROWS = 512  # with fewer, Python's overhead shows
 
 
-def tanimoto(features: Arrays, known: np.ndarray, power: float = 0.5) -> Kernel:
-    """x·y / (x·x + y·y − x·y), on counts raised to `power`."""
+class Hyperparameters(NamedTuple):
+    """The process's state: a weight for each of the named kernels, and the noise variance."""
 
-    def powered(rows: np.ndarray) -> tuple[Any, np.ndarray]:
-        matrix = counts.matrix(features, rows)
-        matrix.data **= power
-        return matrix, np.sum(matrix.power(2), axis=1) + np.float32(1e-9)
+    kernels: tuple[str, ...]
+    weights: np.ndarray
+    noise: float
 
-    matrix, norms = powered(known)
-    # Common columns are multiplied densely. The many rare ones would make that matrix huge.
-    columns = matrix.T.tocsr()
-    common = np.diff(columns.indptr) > max(len(known) // 50, 1)
-    dense, place = columns[np.flatnonzero(common)].toarray(), np.flatnonzero(common)
-    columns.data *= np.repeat(~common, np.diff(columns.indptr))
-    columns.eliminate_zeros()
-
-    def kernel(rows: np.ndarray) -> np.ndarray:
-        others, other_norms = powered(rows)
-        dots = others[:, place].toarray() @ dense
-        dots += (others @ columns).toarray()
-        return dots / (other_norms[:, None] + norms - dots)
-
-    return kernel
+    @classmethod
+    def start(cls, kernels: tuple[str, ...]) -> "Hyperparameters":
+        return cls(kernels, np.full(len(kernels), START_SIGNAL) / len(kernels), START_NOISE)
 
 
-def matern(features: np.ndarray, known: np.ndarray, length: float) -> Kernel:
-    """The Matérn 3/2 kernel on standardised features, `length` typical distances long."""
-    scale = np.float32(np.sqrt(3 / (2 * features.shape[1])) / length)
-    points = features[known] * scale
-    norms = np.sum(points**2, axis=1)
+@dataclass(frozen=True)
+class GaussianProcess:
+    """A model that does well with few results. Its spread includes the noise that it finds.
 
-    def kernel(rows: np.ndarray) -> np.ndarray:
-        others = features[rows] * scale
-        far = others @ (-2 * points.T)
-        far += norms
-        far += np.sum(others**2, axis=1)[:, None]
-        np.sqrt(np.maximum(far, 0, out=far), out=far)
-        return (1 + far) * np.exp(-far)
+    Args:
+        kernels: Which to use. Declared graph attributes and covariates always get one too.
+        most: The cost is cubic in the results. Beyond this many it keeps the best `most / 2`,
+            and a random sample of the rest.
+        length: The Matérn kernels' length scale, in typical distances between two graphs.
+    """
 
-    return kernel
+    kernels: Sequence[str] = KERNELS
+    most: int = 2000
+    length: float = 4.0
+
+    def __post_init__(self) -> None:
+        if unknown := set(self.kernels) - set(KERNELS):
+            raise InputError(f"There is no kernel {min(unknown)!r}. Try {', '.join(KERNELS)}.")
+
+    def score(
+        self, key: int, state: State, pool: Pool, history: History, rows: np.ndarray
+    ) -> Scores:
+        random = np.random.default_rng(key)
+        order = best_first(history.target)
+        random.shuffle(order[self.most // 2 :])
+        kept = order[: self.most]
+        tuned = self._tuned(state, pool, history, random.permutation(kept)[:TUNING_RESULTS])
+
+        known, target = history.rows[kept], history.target[kept]
+        parts = self._kernels(pool, history, known)
+
+        def kernel(rows: np.ndarray) -> np.ndarray:
+            total = np.ones((len(rows), len(known)), np.float32)
+            for name, weight in zip(tuned.kernels, tuned.weights, strict=True):
+                total += np.float32(weight) * parts[name](rows)
+            return total
+
+        prior = 1 + tuned.weights.sum()
+        mean, variance = posterior(kernel, known, tuned.noise, target, rows, prior)
+        return Scores(mean, np.sqrt(variance + tuned.noise), state=to_arrays(tuned))
+
+    def _tuned(
+        self, state: State, pool: Pool, history: History, sample: np.ndarray
+    ) -> Hyperparameters:
+        """Go on tuning from `state`, on the results at the positions `sample`."""
+        rows = history.rows[sample]
+        kernels = self._kernels(pool, history, rows)
+        last = from_arrays(Hyperparameters, state)
+        if last is None or last.kernels != tuple(kernels):
+            last = Hyperparameters.start(tuple(kernels))
+        return tune(last, [kernel(rows) for kernel in kernels.values()], history.target[sample])
+
+    def _kernels(self, pool: Pool, history: History, known: np.ndarray) -> dict[str, Kernel]:
+        kernels = {
+            name: tanimoto(pool.derive(feature), known, power)
+            for name, (feature, power) in _COUNTS.items()
+            if name in self.kernels
+        }
+        # Two random points with d standardised coordinates are typically √(2d) apart.
+        graphs = dense_features(pool).graphs
+        for index, block in enumerate(encoder_of(pool).blocks):
+            if block.stop > block.start and block.kind in ("declared", *self.kernels):
+                length = self.length * UNIT * np.sqrt(2 * max(block.varying, 1))
+                features = graphs[:, block.start : block.stop]
+                kernels[f"{block.kind} {index}"] = matern(features, known, length)
+        for index, covariate in enumerate(history.covariates):
+            features = covariate.astype(np.float32)[:, None]
+            kernels[f"covariate {index}"] = matern(features, known, self.length * np.sqrt(2))
+        return kernels
 
 
 def posterior(
@@ -72,82 +133,43 @@ def posterior(
     rows: np.ndarray,
     prior: float,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and the variance, without the noise, at `rows`. `prior` is the kernel's diagonal."""
+    """The mean and the variance, without the noise, at `rows`. `prior` is the kernel's diagonal.
+
+    With L Lᵀ = K + noise · I, the mean is kᵀ (L Lᵀ)⁻¹ y and the variance is prior − |L⁻¹ k|²
+    (Rasmussen and Williams, 2006, algorithm 2.1).
+    """
     factor = np.linalg.cholesky(kernel(known).astype(float) + noise * np.eye(len(known)))
     dual = scipy.linalg.cho_solve((factor, True), target).astype(np.float32)
-    inverse = scipy.linalg.lapack.dtrtri(factor, lower=True)[0].astype(np.float32)
+    inverse_factor = scipy.linalg.lapack.dtrtri(factor, lower=True)[0].astype(np.float32)
+    chunk_rows = max(_CHUNK_ENTRIES // len(known), _MIN_CHUNK_ROWS)
     means, variances = [], []
-    for chunk in np.array_split(rows, len(rows) // max(_CHUNK // len(known), 512) + 1):
+    for chunk in np.array_split(rows, len(rows) // chunk_rows + 1):
         similar = kernel(chunk)
         means.append(similar @ dual)
-        explained = scipy.linalg.blas.strmm(1, inverse, similar.T, lower=True)
+        explained = scipy.linalg.blas.strmm(1, inverse_factor, similar.T, lower=True)
         variances.append(prior - np.einsum("ij,ij->j", explained, explained))
     return np.concatenate(means), np.concatenate(variances).clip(0)
 
 
-@dataclass(frozen=True)
-class GaussianProcess:
-    """Its spread includes the noise that it finds. Beyond `most` results it keeps the best half
-    of that number and a random sample of the rest."""
+def tune(last: Hyperparameters, grams: list[np.ndarray], target: np.ndarray) -> Hyperparameters:
+    """Raise the marginal likelihood by fixed-point steps, after MacKay (1992).
 
-    kernels: Sequence[str] = KERNELS
-    most: int = 2000
-    length: float = 4.0
+    With K the whole covariance and α = K⁻¹ y, the likelihood is stationary in wᵢ where
+    αᵀ Kᵢ α = tr(K⁻¹ Kᵢ). Each step sets
 
-    def score(
-        self, key: int, state: State, pool: Pool, history: History, rows: np.ndarray
-    ) -> Scores:
-        random = np.random.default_rng(key)
-        order = best_first(history.target)
-        random.shuffle(order[self.most // 2 :])
-        kept = order[: self.most]
-        sample = random.permutation(kept)[:_TUNED_ON]
-        grams = [
-            k(history.rows[sample]) for k in self._kernels(pool, history, history.rows[sample])
-        ]
-        weights = _weights(grams, history.target[sample], state.get("weights"))
-        kernels = self._kernels(pool, history, history.rows[kept])
+        wᵢ ← (wᵢ² αᵀ Kᵢ α + sᵢ) / (wᵢ tr(K⁻¹ Kᵢ) + 1)
 
-        def kernel(rows: np.ndarray) -> np.ndarray:
-            total = np.ones((len(rows), len(kept)), np.float32)
-            for weight, part in zip(weights.astype(np.float32), kernels, strict=False):
-                total += weight * part(rows)
-            return total
-
-        prior, noise = 1 + weights[:-1].sum(), weights[-1]
-        mean, variance = posterior(
-            kernel, history.rows[kept], noise, history.target[kept], rows, prior
-        )
-        return Scores(mean, np.sqrt(variance + noise), state={"weights": weights})
-
-    def _kernels(self, pool: Pool, history: History, known: np.ndarray) -> list[Kernel]:
-        features = pool.derive(structure)
-        sparse = {"near": counts.near_subtrees, "subtrees": counts.subtrees, "pairs": counts.pairs}
-        kernels = [
-            tanimoto(pool.derive(compute), known, 0.75 if name == "pairs" else 0.5)
-            for name, compute in sparse.items()
-            if name in self.kernels
-        ]
-        blocks = np.split(features["graphs"], features["cuts"], axis=1)
-        for name, block in zip(features["blocks"], blocks, strict=True):
-            if block.shape[1] and name.split()[0] in ("declared", *self.kernels):
-                kernels.append(matern(block, known, self.length * UNIT))
-        hints = [hint.astype(np.float32)[:, None] for hint in history.hints]
-        return kernels + [matern(hint, known, self.length) for hint in hints]
-
-
-def _weights(grams: list[np.ndarray], target: np.ndarray, last: np.ndarray | None) -> np.ndarray:
-    """A weight for each kernel, and then the noise, by fixed-point ascent on the evidence.
-
-    One pseudo-observation holds each weight to its start, so that few results cannot zero it.
+    The sᵢ and the 1 are one pseudo-observation of the starting weight, so that a few results
+    cannot zero it. The noise is tuned as the weight of the identity matrix.
     """
-    stack = np.stack([*grams, np.eye(len(target))]).astype(float)
-    start = np.array([2 / len(grams)] * len(grams) + [0.1])
-    weights = last if last is not None and last.shape == start.shape else start
-    for _ in range(_TUNING_STEPS):
-        inverse = np.linalg.inv(np.tensordot(weights, stack, 1) + 1)
+    matrices = np.stack([*grams, np.eye(len(target))]).astype(float)
+    start = np.append(Hyperparameters.start(last.kernels).weights, START_NOISE)
+    weights = np.append(last.weights, last.noise)
+    for _ in range(TUNING_STEPS):
+        inverse = np.linalg.inv(1 + np.tensordot(weights, matrices, 1))
         dual = inverse @ target
-        fit, freedom = weights**2 * (stack @ dual @ dual), weights * np.tensordot(stack, inverse, 2)
-        weights = ((fit + start) / (freedom + 1)).clip(1e-3, 300)
-        weights[-1] = max(weights[-1], 0.01)
-    return weights
+        explained = weights**2 * (matrices @ dual @ dual)
+        freedom = weights * np.tensordot(matrices, inverse, 2)
+        weights = ((explained + start) / (freedom + 1)).clip(*WEIGHT_RANGE)
+        weights[-1] = max(weights[-1], MIN_NOISE)
+    return Hyperparameters(last.kernels, weights[:-1], float(weights[-1]))

@@ -14,20 +14,32 @@ from flax import nnx
 from downselect.base import progress
 from downselect.base.arrays import fold
 from downselect.features.centrality import centralities
-from downselect.features.links import links
+from downselect.features.encoder import arc_directions
 from downselect.graphs.pool import Pool
 from downselect.models import training
 from downselect.models.network import Widths, neighbour_sums, node_sums
-from downselect.models.packing import Shape, Stack, pack, padded
+from downselect.models.packing import Inputs, Shape, pack_shuffled
+from downselect.models.training import Recipe, Setup, Weights
 
-HIDDEN, BATCH, RATE = 64, 32, 1e-3
-_DEPTH, _STAGE = 128, 50
+# The authors' settings.
+HIDDEN = 64
+BATCH = 32
+RATE = 1e-3
+DROPOUT = 0.5
+CLASSES = 2
+_ADAM = optax.scale_by_adam()
+
+STAGE_EPOCHS = 50  # how often the weights are handed out, for learning curves
+STACK_DEPTH = 128  # steps in one launch, over which the cost of launching is spread
+TRAINING_SLACK = 2  # with room for two deviations more, nearly every batch has all 32 graphs
+_SLOT_MULTIPLE = 16  # a whole number of the processor's vectors
 
 
 class GraphConvNetwork(nnx.Module):
-    """Three GraphConv layers (own weight plus summed neighbours), mean pooling, and two classes.
+    """Three GraphConv layers, mean pooling, dropout and two classes.
 
-    No ReLU comes between the last layer and the mean, so the mean is taken first: the same
+    A layer gives W₁ xᵢ + W₂ Σⱼ xⱼ, summed over the neighbours j (Morris et al., 2019). No ReLU
+    comes between the last layer and the mean, so the mean is taken first. That is the same
     function for half the arithmetic.
     """
 
@@ -40,9 +52,11 @@ class GraphConvNetwork(nnx.Module):
                 parts * inputs, outputs, kernel_init=start, bias_init=start, rngs=rngs
             )
 
-        self.layers = nnx.List([linear(n, HIDDEN, 2) for n in (widths.nodes, HIDDEN, HIDDEN)])
-        self.dropout = nnx.Dropout(0.5)
-        self.head = linear(HIDDEN, 2, 1)
+        # W₁ and W₂ are the two parts of one matrix.
+        sizes = widths.nodes, HIDDEN, HIDDEN
+        self.layers = nnx.List([linear(size, HIDDEN, parts=2) for size in sizes])
+        self.dropout = nnx.Dropout(DROPOUT)
+        self.head = linear(HIDDEN, CLASSES, parts=1)
 
     def __call__(self, graphs: jraph.GraphsTuple, rngs: nnx.Rngs | None) -> jax.Array:
         # In a directed pool, the edges that were added against the direction carry nothing.
@@ -51,17 +65,12 @@ class GraphConvNetwork(nnx.Module):
         for layer in self.layers[:2]:
             heard = neighbour_sums(graphs, x[graphs.senders] * along)
             x = jax.nn.relu(layer(jnp.hstack([x, heard])))
-        told = jraph.segment_sum(jnp.ones((len(graphs.senders), 1)) * along, graphs.senders, len(x))
-        sums = jnp.hstack([node_sums(graphs, x), node_sums(graphs, x * told)])
+        # Over a whole graph, the neighbours' sums count each node once for each arc that leaves it.
+        arcs = jnp.ones((len(graphs.senders), 1)) * along
+        out_degree = jraph.segment_sum(arcs, graphs.senders, len(x))
+        sums = jnp.hstack([node_sums(graphs, x), node_sums(graphs, x * out_degree)])
         pooled = self.layers[2](sums / jnp.maximum(graphs.n_node, 1)[:, None])
         return self.head(self.dropout(pooled, deterministic=rngs is None, rngs=rngs))
-
-
-def _loss(logits: jax.Array, labels: jax.Array) -> jax.Array:
-    return optax.softmax_cross_entropy_with_integer_labels(logits, labels)
-
-
-_ADAM = optax.scale_by_adam()
 
 
 @dataclass(frozen=True)
@@ -71,53 +80,51 @@ class GraphConv:
     epochs: int = 600
     centralities: bool = True
 
-    def fit(self, key: int, pool: Pool, rows: np.ndarray, labels: np.ndarray) -> training.Weights:
+    def fit(self, key: int, pool: Pool, rows: np.ndarray, labels: np.ndarray) -> Weights:
         """Train a new network on labels of 0 and 1."""
-        return list(self.stages(key, pool, rows, labels))[-1][1]
+        *_, (_, weights) = self.stages(key, pool, rows, labels)
+        return weights
 
     def stages(
         self, key: int, pool: Pool, rows: np.ndarray, labels: np.ndarray
-    ) -> Iterator[tuple[int, training.Weights]]:
+    ) -> Iterator[tuple[int, Weights]]:
         """The epoch and the weights after every 50 epochs, and at the end."""
-        recipe, inputs, scales = self.setup(pool)
-        weights, moments = training.start(recipe, key), None
-        for first in progress.track(range(0, self.epochs, _STAGE), "Training"):
-            epochs, stage_key = min(_STAGE, self.epochs - first), fold(key, first)
-            stacks = _stacks(stage_key, inputs, rows, labels, epochs)
-            weights, moments = training.train(recipe, weights, stacks, scales, stage_key, moments)
-            yield first + epochs, weights
+        setup = self.setup(pool, TRAINING_SLACK)
+        trained = training.start(setup.recipe, key)
+        for first in progress.track(range(0, self.epochs, STAGE_EPOCHS), "Training"):
+            epochs, stage_key = min(STAGE_EPOCHS, self.epochs - first), fold(key, first)
+            random, count = np.random.default_rng(stage_key), epochs * len(rows)
+            stacks = pack_shuffled(random, setup.inputs, rows, count, setup.shape, STACK_DEPTH)
+            schedule = ((stack, RATE) for stack in stacks)
+            trained = training.train(setup, trained, schedule, labels.astype(np.int32), stage_key)
+            yield first + epochs, trained.weights
 
-    def logits(self, weights: training.Weights, pool: Pool, rows: np.ndarray) -> np.ndarray:
+    def logits(self, weights: Weights, pool: Pool, rows: np.ndarray) -> np.ndarray:
         """The log odds of class 1."""
-        recipe, inputs, scales = self.setup(pool)
-        logits = training.apply(recipe, weights, inputs, scales, rows, _shape(inputs, 0))
+        logits = training.apply(self.setup(pool), weights, rows)
         return logits[:, 1] - logits[:, 0]
 
-    def setup(self, pool: Pool) -> tuple[training.Recipe, training.Inputs, list[np.ndarray]]:
-        inputs = dict(pool.derive(links))
-        inputs["edges"] = (
-            inputs["edges"][:, -1:] if pool.layout.directed.any() else inputs["edges"][:, :0]
+    def setup(self, pool: Pool, slack: float = 0) -> Setup:
+        """A batch has room for 32 graphs of the mean size, and for `slack` deviations more."""
+        layout = pool.layout
+        nodes = pool.derive(centralities)["nodes"]
+        if not self.centralities:
+            nodes = nodes[:, :1]
+        arcs = np.zeros((2 * layout.edge_starts[-1], 0), np.int8)
+        if layout.directed.any():
+            arcs = arc_directions(layout)
+        widths = Widths(nodes.shape[1], arcs.shape[1], graphs=0, outputs=CLASSES)
+        loss = optax.softmax_cross_entropy_with_integer_labels
+        return Setup(
+            Recipe(GraphConvNetwork, widths, loss, _ADAM),
+            Inputs(layout, nodes, arcs, graphs=np.zeros((len(pool), 0), np.int8)),
+            Shape(
+                _room(layout.node_counts, slack), _room(2 * layout.edge_counts, slack), BATCH + 1
+            ),
         )
-        inputs["nodes"] = pool.derive(centralities)["nodes"][:, : 3 if self.centralities else 1]
-        inputs["graphs"] = np.zeros((len(pool), 0), np.int8)
-        widths = [padded(inputs[kind].shape[1]) for kind in ("nodes", "edges", "graphs")]
-        recipe = training.Recipe(GraphConvNetwork, Widths(widths[0], widths[1], 0, 2), _loss, _ADAM)
-        return recipe, inputs, [np.ones(width, np.float32) for width in widths]
 
 
-def _stacks(
-    key: int, inputs: training.Inputs, rows: np.ndarray, labels: np.ndarray, epochs: int
-) -> Iterator[tuple[Stack, np.ndarray, np.ndarray]]:
-    random = np.random.default_rng(key)
-    order = np.concatenate([random.permutation(len(rows)) for _ in range(epochs)])
-    for stack in pack(inputs, rows[order], _shape(inputs, 2), _DEPTH):
-        yield stack, labels[order[stack.slots]].astype(np.int32), np.full(len(stack.slots), RATE)
-
-
-def _shape(inputs: training.Inputs, slack: float) -> Shape:
-    """Room for 32 graphs and `slack` deviations more. With 2, nearly every batch is whole."""
-    sizes = [np.diff(inputs[f"{kind}_starts"]) for kind in ("node", "edge")]
-    nodes, edges = (
-        16 * (int(BATCH * s.mean() + slack * BATCH**0.5 * s.std()) // 16 + 1) for s in sizes
-    )
-    return Shape(nodes, edges, BATCH + 1)
+def _room(sizes: np.ndarray, slack: float) -> int:
+    """The mean of a batch's total size, plus `slack` of its deviations, rounded up."""
+    total = BATCH * sizes.mean() + slack * np.sqrt(BATCH) * sizes.std()
+    return _SLOT_MULTIPLE * (int(total) // _SLOT_MULTIPLE + 1)

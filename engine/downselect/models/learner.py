@@ -1,47 +1,55 @@
-"""Fitting a graph network to the known graphs of a pool, whatever it is to predict."""
+"""Fitting a graph network to the evaluated graphs, whatever it is to predict."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 import optax
 
 from downselect.features.attributes import UNIT, quantised
-from downselect.features.links import links
-from downselect.features.structure import structure
+from downselect.features.encoder import encoder_of
+from downselect.features.structure import dense_features
 from downselect.graphs.pool import Pool
 from downselect.history import History
 from downselect.models import training
 from downselect.models.network import Network, Widths
-from downselect.models.packing import Shape, Stack, pack, padded, shape_for
-from downselect.protocols import State
+from downselect.models.packing import Inputs, Shape, Stack, pack_shuffled, padded
+from downselect.models.training import Loss, Recipe, Setup, Weights
 
-_BATCH, _DEPTH = 32, 50
+BATCH = 32  # graphs in a step
+STACK_DEPTH = 50  # steps in one launch, over which the cost of launching is spread
+WARM_UP = 0.1  # the share of a fit over which the rate rises; it then falls linearly to 0
+FIRST_RATE = 0.05  # as a share of the peak, so that the first step is not wasted
+MAX_GRADIENT = 1.0  # one odd batch cannot undo a warm start
+WEIGHT_DECAY = 0.1  # strong, as there are only hundreds of results
+_MIN_INPUTS = 8  # fewer inputs are not scaled up any further
+_MIN_SIZE = 16  # all pools of small graphs share one compiled network
 
-ADAM = optax.chain(
-    optax.clip_by_global_norm(1.0), optax.scale_by_adam(), optax.add_decayed_weights(0.1)
+ADAMW = optax.chain(
+    optax.clip_by_global_norm(MAX_GRADIENT),
+    optax.scale_by_adam(),
+    optax.add_decayed_weights(WEIGHT_DECAY),
 )
-"""Finds broad trends first, which suits noisy values."""
+"""Adam with decoupled weight decay (Loshchilov and Hutter, 2019)."""
 
-_ORTHOGONAL = optax.contrib.scale_by_muon(
-    ns_steps=4,
-    beta=0.9,
-    weight_dimension_numbers=lambda weights: jax.tree.map(
-        lambda _: optax.contrib.MuonDimensionNumbers(), weights
-    ),
-)
-MUON = optax.chain(
-    optax.partition(
-        {"matrix": optax.chain(_ORTHOGONAL, optax.scale(6.0)), "other": optax.scale_by_adam()},
-        lambda weights: [
-            "matrix" if w.ndim == 2 and min(w.shape) > 20 else "other" for w in weights
-        ],
-    ),
-    optax.add_decayed_weights(0.1),
-)
-"""Moves as far in rare directions as in common ones, which finds fine structure in few steps."""
+
+class NetworkState(NamedTuple):
+    """Trained weights, and the digest of the encoder under which they make sense."""
+
+    encoder: str
+    weights: Mapping[str, np.ndarray]
+
+
+class Trained(NamedTuple):
+    """A network that has been fitted, and the pool that it can be asked about."""
+
+    setup: Setup
+    state: NetworkState
+
+    def outputs(self, rows: np.ndarray) -> np.ndarray:
+        return training.apply(self.setup, self.state.weights, rows)
 
 
 @dataclass(frozen=True)
@@ -56,69 +64,88 @@ class Learner:
         optimizer: Gives the direction of each step.
         steps, epochs: A fit ends at whichever comes first.
         rate: The peak learning rate.
-        keep: The share of the last weights in a fit's start; the rest is fresh.
+        keep: A fit starts from keep · last weights + (1 − keep) · random weights. That learns
+            faster than a fresh start, and generalises better than going on unchanged
+            ("shrink and perturb": Ash and Adams, 2020).
     """
 
     network: Callable[..., Any] = Network
     structural: bool = True
-    optimizer: optax.GradientTransformation = MUON
+    optimizer: optax.GradientTransformation = ADAMW
     steps: int = 300
     epochs: int = 60
     rate: float = 1e-2
     keep: float = 0.8
 
     def fit(
-        self, key: int, state: State, pool: Pool, history: History, labels: np.ndarray, loss: Any
-    ) -> tuple[Callable[[np.ndarray], np.ndarray], State]:
-        """Learn each known graph's row of `labels`; give the outputs' function and the state."""
-        recipe, inputs, scales = self.setup(pool, history, labels.shape[1], loss)
-        weights = jax.device_get(training.start(recipe, key))
-        if [array.shape for array in state.values()] == [array.shape for array in weights]:
-            pairs = zip(state.values(), weights, strict=True)
-            weights = [self.keep * old + (1 - self.keep) * new for old, new in pairs]
-        shape = shape_for(inputs, _BATCH)
-        stacks = self._stacks(key, inputs, history.rows, labels.astype(np.float32), shape)
-        weights, _ = training.train(recipe, weights, stacks, scales, key)
-        return (
-            lambda rows: training.apply(recipe, weights, inputs, scales, rows, shape),
-            {str(index): array for index, array in enumerate(weights)},
+        self,
+        key: int,
+        last: NetworkState | None,
+        pool: Pool,
+        history: History,
+        labels: np.ndarray,
+        loss: Loss,
+    ) -> Trained:
+        """Learn `labels`, which has a row for each of `history.rows`."""
+        setup = self.setup(pool, history, labels.shape[1], loss)
+        encoder = encoder_of(pool).digest()
+        weights, moments = jax.device_get(training.start(setup.recipe, key))
+        if last and last.encoder == encoder and _shapes(last.weights) == _shapes(weights):
+            weights = {
+                name: self.keep * last.weights[name] + (1 - self.keep) * fresh
+                for name, fresh in weights.items()
+            }
+        stacks = self._schedule(key, setup, history.rows)
+        progress = training.Progress(weights, moments)
+        progress = training.train(setup, progress, stacks, labels.astype(np.float32), key)
+        return Trained(setup, NetworkState(encoder, progress.weights))
+
+    def setup(self, pool: Pool, history: History, outputs: int, loss: Loss) -> Setup:
+        """What to compile for this pool, and what the network sees of it."""
+        encoder = encoder_of(pool)
+        nodes, arcs, graphs = dense_features(pool)
+        if not self.structural:
+            nodes = nodes[:, : encoder.plain_node_inputs]
+            graphs = graphs[:, : encoder.plain_graph_inputs]
+        if history.covariates:
+            graphs = np.column_stack([*map(quantised, history.covariates), graphs])
+        scales = _scale(nodes), _scale(arcs), _scale(graphs)
+        widths = Widths(
+            nodes=padded(nodes.shape[1]),
+            edges=padded(arcs.shape[1]),
+            graphs=padded(graphs.shape[1]),
+            outputs=outputs,
+            size=2 ** int(np.log2(max(encoder.sizes.mean_nodes, _MIN_SIZE))),
+        )
+        return Setup(
+            Recipe(self.network, widths, loss, self.optimizer),
+            Inputs(pool.layout, nodes, arcs, graphs, scales),
+            Shape.holding(BATCH, encoder.sizes),
         )
 
-    def setup(
-        self, pool: Pool, history: History, outputs: int, loss: Any
-    ) -> tuple[training.Recipe, training.Inputs, list[np.ndarray]]:
-        """What to compile, the pool as flat arrays, and the factor for each input."""
-        features = pool.derive(structure)
-        nodes, graphs = features["nodes"], features["graphs"]
-        if not self.structural:
-            nodes, graphs = nodes[:, : features["plain"]], graphs[:, : features["cuts"][1]]
-        if history.hints:
-            graphs = np.column_stack([*map(quantised, history.hints), graphs])
-        # A network's first layers need an input, even where all graphs look alike.
-        nodes, graphs = (a if a.size else np.zeros((len(a), 1), np.int8) for a in (nodes, graphs))
-        inputs = {**pool.derive(links), "nodes": nodes, "graphs": graphs}
-        scales = []
-        for kind in ("nodes", "edges", "graphs"):
-            # The zeros that pad the inputs must not thin out the rest.
-            width = inputs[kind].shape[1]
-            gain = np.sqrt(max(padded(width) / max(width, 8), 1))
-            scales.append(np.full(padded(width), gain / UNIT, np.float32))
-        size = 2 ** int(np.log2(max(len(nodes) / len(pool), 16)))
-        widths = Widths(len(scales[0]), len(scales[1]), len(scales[2]), outputs, size)
-        return training.Recipe(self.network, widths, loss, self.optimizer), inputs, scales
-
-    def _stacks(
-        self, key: int, inputs: training.Inputs, rows: np.ndarray, labels: np.ndarray, shape: Shape
-    ) -> Iterator[tuple[Stack, np.ndarray, np.ndarray]]:
+    def _schedule(
+        self, key: int, setup: Setup, rows: np.ndarray
+    ) -> Iterator[tuple[Stack, np.ndarray]]:
+        """The stacks of one fit, each with the learning rates of its batches."""
         random = np.random.default_rng(key)
-        count = min(self.steps * (shape.graphs - 1), self.epochs * len(rows))
-        epochs = range(-(-count // len(rows)))
-        order = np.concatenate([random.permutation(len(rows)) for _ in epochs])[:count]
-        stacks = list(pack(inputs, rows[order], shape, _DEPTH))
+        count = min(self.steps * (setup.shape.graphs - 1), self.epochs * len(rows))
+        stacks = list(pack_shuffled(random, setup.inputs, rows, count, setup.shape, STACK_DEPTH))
         total, done = sum(stack.used for stack in stacks), 0
+        # Packing puts the largest graphs last, where the rate is lowest, so stacks are shuffled.
         for index in random.permutation(len(stacks)):
             stack = stacks[index]
-            along = (done + np.arange(len(stack.slots))) / total
-            rates = self.rate * np.minimum(0.05 + 10 * along, (1 - along) / 0.9).clip(0)
+            elapsed = (done + np.arange(len(stack.slots))) / total
+            rising, falling = FIRST_RATE + elapsed / WARM_UP, (1 - elapsed) / (1 - WARM_UP)
+            yield stack, self.rate * np.minimum(rising, falling).clip(0)
             done += stack.used
-            yield stack, labels[order[stack.slots]], rates
+
+
+def _shapes(weights: Weights) -> dict[str, tuple[int, ...]]:
+    return {name: array.shape for name, array in weights.items()}
+
+
+def _scale(inputs: np.ndarray) -> float:
+    """The factor from int8 to floats. Initial weights shrink as 1 / √width, and that width counts
+    the zeros of the padding, so the real inputs are raised to make up for them."""
+    width = inputs.shape[1]
+    return float(np.sqrt(max(padded(width) / max(width, _MIN_INPUTS), 1))) / UNIT

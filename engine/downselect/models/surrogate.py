@@ -2,24 +2,33 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
+import jax
 import numpy as np
 import optax
 
 from downselect.base import ranking
+from downselect.base.records import Arrays, from_arrays, to_arrays
 from downselect.graphs.pool import Pool
 from downselect.history import History
 from downselect.models.classifier import Classifier
-from downselect.models.learner import Learner
-from downselect.protocols import Scores, State, nest, part
+from downselect.models.learner import Learner, NetworkState
+from downselect.protocols import Scores, State
 
-_MODES, _MOST = 32, 3000
-_LEARNER = Learner(structural=False, epochs=200)
+MODES = 32  # enough for the peaks of a smooth profile, which its metrics depend on
+MAX_RESULTS = 3000  # it learns from the latest so many, which bounds the cost of a fit
+MIN_RESULTS = 3  # fewer have no modes worth learning
+HUBER_DELTA = 0.5  # larger errors count linearly, so one wild field cannot steer a step
+LOSS_SCALE = 1 / 8  # brings the gradients to about the size that the optimiser clips at
+_LEARNER = Learner(structural=False, epochs=200)  # fields overfit more slowly than one number
 
 
-def _loss(outputs: Any, labels: Any) -> Any:
-    return optax.huber_loss(outputs, labels, delta=0.5).sum(axis=1) / 8
+class SurrogateState(NamedTuple):
+    """The network, and the modes whose amplitudes its outputs are."""
+
+    network: NetworkState
+    axes: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -42,60 +51,61 @@ class FieldSurrogate:
     def score(
         self, key: int, state: State, pool: Pool, history: History, rows: np.ndarray
     ) -> Scores:
-        taught = history.take(np.flatnonzero(history.ok)[-_MOST:])
-        stored = {name: taught.stored(name) for name in self.fields}
-        whole = np.flatnonzero(
-            [all(a is not None for a in arrays) for arrays in zip(*stored.values(), strict=True)]
-        )
-        known = {
-            name: np.array([arrays[i] for i in whole], float) for name, arrays in stored.items()
-        }
-        measured = self.metrics(known).get(history.subject or "") if len(whole) > 2 else None
-        if measured is None:
+        taught, known = self._with_fields(history)
+        metrics = self.metrics(known) if len(taught) >= MIN_RESULTS else {}
+        if history.subject is None or history.subject not in metrics:
             return Classifier(structural=False).score(key, state, pool, history, rows)
-        taught = taught.take(whole)
 
-        modes = _Modes(known, part("modes", state).get("axes"))
-        outputs, weights = self.learner.fit(
-            key, part("network", state), pool, taught, modes.labels, _loss
-        )
-        predicted = modes.fields(outputs(rows))
-        mean = _on_scale(self.metrics(predicted)[history.subject or ""], measured, taught.target)
-        state = nest("network", weights) | nest("modes", {"axes": modes.axes})
+        last = from_arrays(SurrogateState, state)
+        modes = _Modes(known, last.axes if last else None)
+        network = last.network if last else None
+        trained = self.learner.fit(key, network, pool, taught, modes.amplitudes, _loss)
+        predicted = modes.fields(trained.outputs(rows))
+        values = self.metrics(predicted)[history.subject]
+        mean = ranking.to_scores(values, metrics[history.subject], taught.target)
+        state = to_arrays(SurrogateState(trained.state, modes.axes))
         return Scores(mean, state=state, forecasts=predicted)
+
+    def _with_fields(self, history: History) -> tuple[History, Arrays]:
+        """The latest results that have all the fields, and those fields."""
+        latest = history.take(np.flatnonzero(history.ok)[-MAX_RESULTS:])
+        stored = {name: latest.stored(name) for name in self.fields}
+        given = [[array is not None for array in arrays] for arrays in stored.values()]
+        whole = np.flatnonzero(np.all(given, axis=0))
+        fields = {name: np.array([stored[name][i] for i in whole], float) for name in stored}
+        return latest.take(whole), fields
+
+
+def _loss(outputs: jax.Array, labels: jax.Array) -> jax.Array:
+    return LOSS_SCALE * optax.huber_loss(outputs, labels, delta=HUBER_DELTA).sum(axis=1)
 
 
 class _Modes:
-    """The principal components of several fields, each weighted to the same total variance."""
+    """The principal components of several fields, each scaled to the same total variance."""
 
-    def __init__(self, known: Mapping[str, np.ndarray], last: np.ndarray | None) -> None:
-        self.means = {name: values.mean(axis=0) for name, values in known.items()}
-        self.sizes = {
-            name: np.sqrt(values.var(axis=0).sum()) or 1.0 for name, values in known.items()
-        }
-        table = np.hstack(
-            [((v - self.means[n]) / self.sizes[n]).reshape(len(v), -1) for n, v in known.items()]
-        )
-        axes = np.linalg.svd(table, full_matrices=False)[2][:_MODES]
-        self.axes = np.pad(axes, ((0, _MODES - len(axes)), (0, 0)))
-        if last is not None and last.shape == self.axes.shape:
-            # Turned to lie nearest the last modes, so that the warm network's outputs still fit.
-            left, _, right = np.linalg.svd(last @ self.axes.T)
+    def __init__(self, known: Arrays, last_axes: np.ndarray | None) -> None:
+        self.means, self.sizes, columns = {}, {}, []
+        for name, values in known.items():
+            self.means[name] = values.mean(axis=0)
+            self.sizes[name] = np.sqrt(values.var(axis=0).sum()) or 1.0
+            standard = (values - self.means[name]) / self.sizes[name]
+            columns.append(standard.reshape(len(values), -1))
+        table = np.hstack(columns)
+        axes = np.linalg.svd(table, full_matrices=False).Vh[:MODES]
+        self.axes = np.pad(axes, ((0, MODES - len(axes)), (0, 0)))
+        if last_axes is not None and last_axes.shape == self.axes.shape:
+            # The rotation that lies nearest the last modes, so that the warm network's outputs
+            # still fit: the orthogonal Procrustes problem (Schönemann, 1966).
+            left, _, right = np.linalg.svd(last_axes @ self.axes.T)
             self.axes = left @ right @ self.axes
-        self.labels = table @ self.axes.T
+        self.amplitudes = table @ self.axes.T
 
-    def fields(self, labels: np.ndarray) -> dict[str, np.ndarray]:
-        ends = np.cumsum([mean.size for mean in self.means.values()])[:-1]
-        pieces = np.split(labels @ self.axes.astype(np.float32), ends, axis=1)
-        return {
-            name: (piece.reshape(-1, *mean.shape) * self.sizes[name] + mean).astype(np.float32)
-            for (name, mean), piece in zip(self.means.items(), pieces, strict=True)
-        }
-
-
-def _on_scale(values: np.ndarray, measured: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """`values` of a metric on the scale of the target, which rises or falls with `measured`."""
-    order = np.argsort(measured)
-    slope = np.sign(ranking.normal_scores(measured) @ target) / max(np.std(measured), 1e-12)
-    beyond = values - np.clip(values, measured.min(), measured.max())
-    return np.interp(values, measured[order], target[order]) + slope * beyond
+    def fields(self, amplitudes: np.ndarray) -> dict[str, np.ndarray]:
+        """The fields, by name, that have these amplitudes."""
+        table = amplitudes @ self.axes.astype(np.float32)
+        fields, start = {}, 0
+        for name, mean in self.means.items():
+            standard = table[:, start : start + mean.size].reshape(-1, *mean.shape)
+            fields[name] = (standard * self.sizes[name] + mean).astype(np.float32)
+            start += mean.size
+        return fields

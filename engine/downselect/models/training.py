@@ -18,61 +18,138 @@ from flax import nnx
 
 from downselect.base.arrays import fold
 from downselect.models.network import Widths
-from downselect.models.packing import Shape, Stack, pack
+from downselect.models.packing import Inputs, Shape, Stack, pack
 
-Weights = list[Any]
-Inputs = Mapping[str, np.ndarray]
+Weights = Mapping[str, Any]
+"""A network's arrays by their paths in the module, such as "layers/0/kernel"."""
+
+Loss = Callable[[jax.Array, jax.Array], jax.Array]
+"""From a row of outputs and a row of labels for each graph, to a number for each graph."""
+
+_RANDOM_BITS = "unsafe_rbg"  # compiles faster than JAX's default, and is as good for this
+_ACCELERATOR_FACTOR = 64  # an accelerator wants few, large launches
+_SCORING_DEPTH = 16  # batches in one launch, for each device
+_STACKS_PER_TASK = 8  # one batch is too small to share between cores, so a thread takes many
+_MAX_THREADS = 8  # packing holds Python's lock, so more would only wait
 
 
 class Recipe(NamedTuple):
     """What is fixed at compile time.
 
     `network(widths, rngs)` makes a Flax module from a batch to a row of outputs for each graph.
-    `loss(outputs, labels)` gives a number for each graph. `optimizer` gives the direction of
-    a step, which the learning rate then scales.
+    `optimizer` gives the direction of a step, which the learning rate then scales.
     """
 
     network: Callable[[Widths, nnx.Rngs], Any]
     widths: Widths
-    loss: Callable[[Any, Any], jax.Array]
+    loss: Loss
     optimizer: optax.GradientTransformation
 
 
+class Setup(NamedTuple):
+    """A network's recipe, the pool that it is to see, and the shape of its batches."""
+
+    recipe: Recipe
+    inputs: Inputs
+    shape: Shape
+
+
+class Progress(NamedTuple):
+    """How far training has come: the weights, and the optimiser's running averages."""
+
+    weights: Weights
+    moments: Any
+
+
+class Steps(NamedTuple):
+    """For each batch of a stack: its graphs, their labels and shares of the loss, and its rate."""
+
+    graphs: jraph.GraphsTuple
+    labels: np.ndarray
+    shares: np.ndarray
+    rates: np.ndarray
+
+    @classmethod
+    def of(cls, stack: Stack, labels: np.ndarray, rates: np.ndarray | float) -> "Steps":
+        """`labels` has an entry for each row that was packed. Padding has no share."""
+        depth, slots = stack.slots.shape
+        shares = np.where(stack.slots < 0, 0, 1 / (slots - 1)).astype(np.float32)
+        return cls(stack.graphs, labels[stack.slots], shares, np.full(depth, rates, np.float32))
+
+
 def device() -> str:
+    """What the networks run on, such as "cpu"."""
     devices = jax.local_devices()
-    return devices[0].device_kind + f" × {len(devices)}" * (len(devices) > 1)
+    kind = devices[0].device_kind
+    return kind if len(devices) == 1 else f"{kind} × {len(devices)}"
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def start(recipe: Recipe, seed: int) -> Weights:
-    rngs = nnx.Rngs(jax.random.key(seed, impl="unsafe_rbg"))
-    return jax.tree.leaves(nnx.split(recipe.network(recipe.widths, rngs))[1])
+def start(recipe: Recipe, seed: int) -> Progress:
+    """Random weights, and an optimiser that has taken no step."""
+    rngs = nnx.Rngs(jax.random.key(seed, impl=_RANDOM_BITS))
+    _, arrays = nnx.split(recipe.network(recipe.widths, rngs))
+    weights = dict(zip(_paths(arrays), jax.tree.leaves(arrays), strict=True))
+    return Progress(weights, recipe.optimizer.init(weights))
+
+
+def train(
+    setup: Setup,
+    progress: Progress,
+    stacks: Iterable[tuple[Stack, np.ndarray | float]],
+    labels: np.ndarray,
+    key: int,
+) -> Progress:
+    """Take a step for each batch. A stack comes with its learning rate, or one for each batch."""
+    for number, (stack, rates) in enumerate(stacks):
+        steps, seed = Steps.of(stack, labels, rates), fold(key, number)
+        # The next stack is packed while this one trains, but no more pile up.
+        jax.block_until_ready(progress)
+        progress = train_stack(setup.recipe, progress, steps, setup.inputs.scales, stack.used, seed)
+    return jax.device_get(progress)
+
+
+def apply(setup: Setup, weights: Weights, rows: np.ndarray) -> np.ndarray:
+    """The network's outputs for `rows`."""
+    recipe, inputs, shape = setup
+    if jax.default_backend() != "cpu":
+        shape = Shape(*(_ACCELERATOR_FACTOR * size for size in shape))
+    depth = _SCORING_DEPTH * jax.local_device_count()
+    weights = jax.device_put(weights)
+    out = np.empty((len(rows), recipe.widths.outputs), np.float32)
+
+    def fill(positions: np.ndarray) -> None:
+        for stack in pack(inputs, rows[positions], shape, depth):
+            outputs = np.asarray(apply_stack(recipe, weights, stack.graphs, inputs.scales))
+            real = stack.slots >= 0
+            out[positions[stack.slots[real]]] = outputs[real]
+
+    tasks = len(rows) // (_STACKS_PER_TASK * depth * shape.graphs) + 1
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as threads:
+        list(threads.map(fill, np.array_split(np.arange(len(rows)), tasks)))
+    return out
 
 
 @functools.partial(jax.jit, static_argnums=0)
 def train_stack(
-    recipe: Recipe,
-    carry: tuple[Weights, Any],
-    graphs: jraph.GraphsTuple,
-    scales: Any,
-    by_step: tuple[Any, Any, Any],
-    steps: int,
-    seed: int,
-) -> tuple[Weights, Any]:
-    """A step for each of the first `steps` batches, with its labels, shares and learning rate."""
+    recipe: Recipe, progress: Progress, steps: Steps, scales: Any, count: int, seed: int
+) -> Progress:
+    """The first `count` of the steps. `count` is data, so a short stack compiles nothing new."""
 
-    def step(index: jax.Array, carry: tuple[Weights, Any]) -> tuple[Weights, Any]:
-        weights, moments = carry
-        batch, (labels, shares, rate) = jax.tree.map(lambda a: a[index], (graphs, by_step))
-        key = jax.random.fold_in(jax.random.key(seed, impl="unsafe_rbg"), index)
+    def take_step(index: jax.Array, progress: Progress) -> Progress:
+        step = jax.tree.map(lambda array: array[index], steps)
+        key = jax.random.fold_in(jax.random.key(seed, impl=_RANDOM_BITS), index)
 
         def loss(weights: Weights) -> jax.Array:
-            return recipe.loss(_outputs(recipe, weights, batch, scales, key), labels) @ shares
+            outputs = _outputs(recipe, weights, step.graphs, scales, key)
+            return recipe.loss(outputs, step.labels) @ step.shares
 
+        weights, moments = progress
         moves, moments = recipe.optimizer.update(jax.grad(loss)(weights), moments, weights)
-        return jax.tree.map(lambda w, move: w - rate * move, weights, moves), moments
+        weights = jax.tree.map(lambda weight, move: weight - step.rates * move, weights, moves)
+        return Progress(weights, moments)
 
-    return jax.lax.fori_loop(0, steps, step, carry)
+    return jax.lax.fori_loop(0, count, take_step, progress)
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -83,82 +160,38 @@ def apply_stack(recipe: Recipe, weights: Weights, graphs: jraph.GraphsTuple, sca
         return jax.lax.map(lambda batch: _outputs(recipe, weights, batch, scales), graphs)
 
     devices = jax.local_devices()
-    if len(devices) > 1 and len(graphs.n_node) % len(devices) == 0:
-        whole, split = jax.P(), jax.P("batches")
-        mesh = jax.sharding.Mesh(np.array(devices), ("batches",))
-        specs = whole, split, whole
-        return jax.shard_map(each, mesh=mesh, in_specs=specs, out_specs=split)(
-            weights, graphs, scales
-        )
-    return each(weights, graphs, scales)
+    if len(devices) == 1 or len(graphs.n_node) % len(devices):
+        return each(weights, graphs, scales)
+    whole, split = jax.P(), jax.P("batches")
+    mesh = jax.sharding.Mesh(np.array(devices), ("batches",))
+    shared_out = jax.shard_map(each, mesh=mesh, in_specs=(whole, split, whole), out_specs=split)
+    return shared_out(weights, graphs, scales)
 
 
-def train(
-    recipe: Recipe,
-    weights: Weights,
-    stacks: Iterable[tuple[Stack, np.ndarray, np.ndarray]],
-    scales: Any,
-    key: int,
-    moments: Any = None,
-) -> tuple[Weights, Any]:
-    """Train on stacks, each with its labels by slot and its learning rate by batch.
-
-    Returns the weights, and the optimiser's `moments` with which to go on.
-    """
-    carry = weights, _first_moments(recipe, weights) if moments is None else moments
-    for number, (stack, labels, rates) in enumerate(stacks):
-        shares = (stack.slots >= 0) / np.float32(stack.slots.shape[1] - 1)
-        by_step = labels, shares.astype(np.float32), rates.astype(np.float32)
-        # The next stack is packed while this one trains, but no more pile up.
-        jax.block_until_ready(carry)
-        seed = fold(key, number)
-        carry = train_stack(recipe, carry, stack.graphs, scales, by_step, stack.used, seed)
-    return jax.device_get(carry)
-
-
-def apply(
-    recipe: Recipe, weights: Weights, inputs: Inputs, scales: Any, rows: np.ndarray, shape: Shape
-) -> np.ndarray:
-    """The network's outputs for `rows`."""
-    if jax.default_backend() != "cpu":  # an accelerator wants few, large launches
-        shape = Shape(*(64 * size for size in shape))
-    weights, scales = jax.device_put((weights, scales))
-    out = np.empty((len(rows) + 1, recipe.widths.outputs), np.float32)
-
-    def fill(positions: np.ndarray) -> None:
-        for stack in pack(inputs, rows[positions], shape, depth):
-            outputs = apply_stack(recipe, weights, stack.graphs, scales)
-            out[np.where(stack.slots < 0, -1, positions[stack.slots])] = outputs
-
-    # One batch is too small to share between cores, so threads take a long run of them each.
-    depth = 16 * jax.local_device_count()
-    pieces = np.array_split(np.arange(len(rows)), len(rows) // (8 * depth * shape.graphs) + 1)
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as threads:
-        list(threads.map(fill, pieces))
-    return out[:-1]  # padding, at slot −1, went to the spare row
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def _first_moments(recipe: Recipe, weights: Weights) -> Any:
-    return recipe.optimizer.init(weights)
+def _paths(arrays: Any) -> list[str]:
+    """The name of each leaf, in the order of `jax.tree.leaves`."""
+    paths = (path for path, _ in jax.tree.leaves_with_path(arrays))
+    names = (jax.tree_util.keystr(path, simple=True, separator="/") for path in paths)
+    return [name.removesuffix("/value") for name in names]
 
 
 @functools.cache
 def _skeleton(recipe: Recipe) -> tuple[Any, Any]:
+    """The module's definition, and its arrays' tree without their values."""
     return nnx.split(nnx.eval_shape(lambda: recipe.network(recipe.widths, nnx.Rngs(0))))
 
 
 def _outputs(
     recipe: Recipe, weights: Weights, graphs: jraph.GraphsTuple, scales: Any, key: Any = None
-) -> Any:
-    """Inputs travel as small integers; `scales` turns each column into floats, or hides it."""
-    definition, state = _skeleton(recipe)
-    network = nnx.merge(definition, jax.tree.unflatten(jax.tree.structure(state), weights))
-    raw = graphs.nodes, graphs.edges, graphs.globals
-    nodes, edges, whole = (
-        x.astype(jnp.float32) * s[None] for x, s in zip(raw, scales, strict=True)
+) -> jax.Array:
+    """The network on one batch. It gets random numbers, for dropout, only while it is trained."""
+    definition, arrays = _skeleton(recipe)
+    leaves = [weights[path] for path in _paths(arrays)]
+    network = nnx.merge(definition, jax.tree.unflatten(jax.tree.structure(arrays), leaves))
+    node_scale, arc_scale, graph_scale = scales
+    scaled = graphs._replace(
+        nodes=jnp.asarray(graphs.nodes, jnp.float32) * node_scale,
+        edges=jnp.asarray(graphs.edges, jnp.float32) * arc_scale,
+        globals=jnp.asarray(graphs.globals, jnp.float32) * graph_scale,
     )
-    return network(
-        graphs._replace(nodes=nodes, edges=edges, globals=whole),
-        None if key is None else nnx.Rngs(key),
-    )
+    return network(scaled, None if key is None else nnx.Rngs(key))

@@ -1,152 +1,134 @@
-"""The default strategy: evaluate the graphs likeliest to belong to the top k."""
+"""The default strategy: evaluate the graphs likeliest to belong to the top k.
+
+docs/method.md gives the maths of each step.
+"""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
 
-from downselect.base import progress
-from downselect.base.arrays import best_first, fold, mix
+from downselect.base.arrays import best_first
+from downselect.base.records import from_arrays, to_arrays
 from downselect.graphs.pool import Pool
 from downselect.history import History
-from downselect.protocols import Model, Outlook, Proposal, Recall, State, nest, part
-from downselect.strategies import beliefs, recall
-from downselect.strategies.beliefs import Belief
-from downselect.strategies.promise import pick, promise
+from downselect.models.blend import Blend
+from downselect.models.classifier import Classifier
+from downselect.models.gaussian import GaussianProcess
+from downselect.models.training import device
+from downselect.protocols import EXPECTED, Model, Outlook, Proposal, Recall, State
+from downselect.strategies import fitting, priors, recall
+from downselect.strategies.acquisition import Acquired, Acquisition, TopKProbability
+from downselect.strategies.fitting import Fits
+from downselect.strategies.pareto import FrontProbability
+from downselect.strategies.posterior import subjects
 from downselect.strategies.random import at_random
 
-_START = 8  # results before a model is worth fitting
-_REFIT, _RESCORE = 0.03, 1.5
-_ACTIVE = 4000
+MIN_RESULTS = 8  # with fewer, a model ranks no better than chance
 
 
-def default_members() -> list[Model]:
-    from downselect.models.classifier import Classifier
-    from downselect.models.gaussian import GaussianProcess
-    from downselect.models.learner import ADAM
+def default_model() -> Blend:
+    """Each member is the best on some kind of pool; docs/benchmarks.md has the ablations."""
+    structural = Classifier()
+    plain = Classifier(structural=False, keep=0.0)
+    return Blend([GaussianProcess(), structural, plain])
 
-    return [GaussianProcess(), Classifier(), Classifier(structural=False, optimizer=ADAM, keep=0.0)]
 
+class LikeliestState(NamedTuple):
+    """What the strategy remembers between rounds.
 
-def default_model() -> Model:
-    from downselect.models.blend import Blend
+    Attributes:
+        priors: A row of predictions for each prior study, and a column for each graph.
+        acquired: The graphs that were chosen by acquisition, and not at random.
+    """
 
-    return Blend(default_members())
+    fits: Fits
+    priors: np.ndarray
+    acquired: np.ndarray
 
 
 @dataclass(frozen=True)
 class Likeliest:
-    """Learns each metric, and whether designs work, with `model`; picks by chance of belonging.
+    """Learns each metric, and whether designs work, and picks by the chance of being in the top k.
 
-    It refits once the results have grown by 3%, so a long search costs less and less a result.
+    Args:
+        model: It is fitted once for each goal, each limited metric, and success.
+        acquisition: From the posteriors to the batch. By default `TopKProbability` for one goal,
+            and `FrontProbability` for several.
     """
 
     model: Model = field(default_factory=default_model)
     name: str = "default"
+    acquisition: Acquisition | None = None
 
     def propose(self, key: int, state: State, pool: Pool, history: History, count: int) -> Proposal:
-        state = dict(state) if state.get("pool") == len(pool) else {"pool": np.array(len(pool))}
-        if "opinions" not in state:
-            state["opinions"] = beliefs.opinions(self.model, key, pool, history)
-        unevaluated = np.concatenate([history.free, history.pending])
-        if not len(unevaluated):
-            return Proposal(unevaluated, state, outlook=Outlook(unevaluated, None, Recall(1, 1, 1)))
-        if len(history) < _START or not history.ok.any():
-            return _start(key, state, history, count)
+        if not len(history.unevaluated):
+            outlook = Outlook(history.unevaluated, recall=Recall(1.0, 1.0, 1.0))
+            return Proposal(history.free, state, outlook=outlook)
+        last = self._resumed(key, state, pool, history)
+        if len(history) < MIN_RESULTS or not history.ok.any():
+            return _first_batch(key, last, history, count)
 
-        history = beliefs.with_hints(history, state["opinions"])
-        subjects = beliefs.subjects(history)
-        scored, forecasts = np.zeros(0, int), dict[str, np.ndarray]()
-        if _stale(state, history, count) or any(f"{name}/mean" not in state for name in subjects):
-            scored = _to_score(state, history, unevaluated, count, list(subjects))
-            for name, about in progress.track(subjects.items(), "Fitting"):
-                fitted, said = beliefs.update(
-                    self.model, fold(key, name), part(name, state), pool, about, scored
-                )
-                state, forecasts = state | nest(name, fitted), said | forecasts
-            state["seen"] = _marks(history)
-            if len(scored) == len(unevaluated):
-                state["whole"] = np.array(len(history))
-        believed = {
-            n: Belief(a, state[f"{n}/mean"], state[f"{n}/spread"]) for n, a in subjects.items()
-        }
-
-        priority, chance = promise(history, believed, unevaluated)
-        # Ties fall at random, so that the order of a pool's file decides nothing.
-        priority += 1e-9 * np.random.default_rng(key).random(len(priority))
-        rows = pick(key, history, believed, priority[: len(history.free)], count)
-        state["order"] = unevaluated[best_first(priority, _active(history, count, len(pool)))]
-        found, chance = recall.estimate(history, chance)
-        order = np.lexsort([-priority, -chance.astype(np.float32)])
-
-        forecasts = _of(rows, scored, forecasts)
-        if goal := next((believed[name] for name in history.goals if name in believed), None):
-            forecasts["expected"] = ndtr(goal.mean[rows])
-        outlook = Outlook(
-            unevaluated[order].astype(np.int32), chance[order].astype(np.float32), found
+        history = priors.with_covariates(history, last.priors)
+        learned = subjects(history)
+        fits, forecasts = fitting.refitted(
+            self.model, key, last.fits, pool, history, learned, count
         )
-        return Proposal(rows, state, _diagnostics(state), forecasts, outlook)
+        posteriors = {name: fits.posterior(name, learned[name], len(pool)) for name in learned}
+        acquired = self._acquisition(history)(key, history, posteriors, count)
+
+        batch = acquired.rows
+        said = forecasts.of(batch)
+        if goals := [name for name in history.goals if name in posteriors]:
+            said[EXPECTED] = ndtr(posteriors[goals[0]].mean[batch])
+        fits = fits.focused(history, acquired.priority, len(pool), count)
+        return Proposal(
+            rows=batch,
+            state=to_arrays(LikeliestState(fits, last.priors, np.union1d(last.acquired, batch))),
+            diagnostics={"device": device()},
+            forecasts=said,
+            outlook=_outlook(history, acquired, bool(np.isin(history.rows, last.acquired).any())),
+        )
+
+    def _resumed(self, key: int, state: State, pool: Pool, history: History) -> LikeliestState:
+        """The last round's state, without whatever no longer holds."""
+        last = from_arrays(LikeliestState, state)
+        if last is None or last.priors.shape[1] > len(pool):
+            last = LikeliestState(Fits.blank(), np.zeros((0, 0)), np.zeros(0, int))
+        if not history.still_holds(last.fits.results):
+            last = last._replace(fits=Fits.blank())  # those weights have learned a wrong value
+        if last.priors.shape != (len(history.priors), len(pool)):
+            last = last._replace(priors=priors.predictions(self.model, key, pool, history))
+        return last
+
+    def _acquisition(self, history: History) -> Acquisition:
+        if self.acquisition is not None:
+            return self.acquisition
+        return TopKProbability() if len(history.goals) == 1 else FrontProbability()
 
 
 def default() -> Likeliest:
     return Likeliest()
 
 
-def _start(key: int, state: State, history: History, count: int) -> Proposal:
-    """Random graphs; with priors, half are their favourites, which is all a wrong one can waste."""
+def _first_batch(key: int, state: LikeliestState, history: History, count: int) -> Proposal:
+    """Random graphs. With priors, half are their favourites, which is all a wrong one can waste."""
     rows = at_random(key, history, count)
-    if len(state["opinions"]):
-        favourites = history.free[
-            best_first(state["opinions"].mean(axis=0)[history.free], count // 2)
-        ]
+    if len(state.priors):
+        predicted = state.priors.mean(axis=0)[history.free]
+        favourites = history.free[best_first(predicted, count // 2)]
         rows = np.append(favourites, rows[~np.isin(rows, favourites)])[:count]
-    size = len(history) + len(history.free) + len(history.pending)
-    chance = np.full(len(history.free), min(history.top_k / size, 1))
-    return Proposal(
-        rows, state, outlook=Outlook(history.free, chance, Recall(len(history) / size, 0, 1))
-    )
+    candidates = len(history) + len(history.unevaluated)
+    probability = np.full(len(history.unevaluated), min(history.top_k / candidates, 1))
+    by_chance = Recall(len(history) / candidates, 0.0, 1.0)
+    outlook = Outlook(history.unevaluated, probability, by_chance)
+    return Proposal(rows, to_arrays(state), outlook=outlook)
 
 
-def _marks(history: History) -> np.ndarray:
-    """A hash of each result, to notice new and corrected ones."""
-    values = np.nan_to_num(history.values[:, : len({*history.goals, *history.limits})]) + 0.0
-    return mix(history.rows) + mix(values.view(np.uint64)).sum(axis=1, dtype=np.uint64)
-
-
-def _stale(state: State, history: History, count: int) -> bool:
-    if "seen" not in state or not np.isin(state["seen"], _marks(history)).all():
-        return True
-    return len(history) > len(state["seen"]) * (1 + _REFIT * bool(count))
-
-
-def _active(history: History, count: int, size: int) -> int:
-    return max(_ACTIVE, size // 50, 4 * history.top_k, 12 * count)
-
-
-def _to_score(
-    state: State, history: History, unevaluated: np.ndarray, count: int, subjects: list[str]
-) -> np.ndarray:
-    untried = any(
-        f"{name}/mean" not in state or not part(f"{name}/model", state) for name in subjects
-    )
-    if untried or len(history) >= _RESCORE * state.get("whole", 0):
-        return unevaluated
-    return np.union1d(np.intersect1d(state["order"], history.free), history.pending)
-
-
-def _of(rows: np.ndarray, scored: np.ndarray, forecasts: State) -> dict[str, np.ndarray]:
-    """The forecasts of `rows`, if all of them were scored just now."""
-    _, wanted, at = np.intersect1d(rows, scored, return_indices=True)
-    if len(at) < len(rows):
-        return {}
-    return {name: values[at[np.argsort(wanted)]] for name, values in forecasts.items()}
-
-
-def _diagnostics(state: State) -> dict[str, object]:
-    from downselect.models.training import device
-
-    ending = "/model/weights"
-    weights = {
-        n.removesuffix(ending): w.round(3).tolist() for n, w in state.items() if n.endswith(ending)
-    }
-    return {"device": device(), "weights": weights}
+def _outlook(history: History, acquired: Acquired, has_searched: bool) -> Outlook:
+    """The recall, and the unevaluated graphs by probability, or by priority where that ties."""
+    found, probability = recall.estimate(history, acquired.probability, has_searched)
+    probability = probability.astype(np.float32)
+    order = np.lexsort([-acquired.priority, -probability])
+    return Outlook(history.unevaluated[order].astype(np.int32), probability[order], found)

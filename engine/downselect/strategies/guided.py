@@ -2,19 +2,29 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
 
 from downselect.base.arrays import best_first, fold
+from downselect.base.records import from_arrays, to_arrays
 from downselect.graphs.pool import Pool
 from downselect.history import History
-from downselect.protocols import Model, Outlook, Proposal, Scores, State
+from downselect.protocols import EXPECTED, Model, Outlook, Proposal, Scores, State
 from downselect.strategies import rules
+from downselect.strategies.posterior import is_learnable
 from downselect.strategies.random import at_random
 
 Rule = Callable[[int, Scores, Pool, History, int], np.ndarray]
 """From a key, the scores of `history.free`, the pool, the history and a count, to positions."""
+
+
+class GuidedState(NamedTuple):
+    """The model's state, and the `History.digests` of the results that it was trained on."""
+
+    model: State
+    results: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -30,16 +40,30 @@ class Guided:
     name: str = "guided"
 
     def propose(self, key: int, state: State, pool: Pool, history: History, count: int) -> Proposal:
-        if not history.target.any() or not len(history.free):
+        if not is_learnable(history) or not len(history.free):
             return Proposal(at_random(key, history, count), state)
-        scores = self.model.score(fold(key, "model"), state, pool, history, history.free)
+        last = from_arrays(GuidedState, state)
+        model_state = last.model if last and history.still_holds(last.results) else {}
+        rows = history.unevaluated
+        scores = self.model.score(fold(key, "model"), model_state, pool, history, rows)
         picked = np.zeros(0, int)
         if count:
-            picked = self.rule(fold(key, "rule"), scores, pool, history, count)
-        forecasts = {"expected": ndtr(scores.mean), **scores.forecasts}
+            of_free = _first(scores, len(history.free))
+            picked = self.rule(fold(key, "rule"), of_free, pool, history, count)
+        forecasts = {EXPECTED: ndtr(scores.mean), **scores.forecasts}
         return Proposal(
             history.free[picked],
-            scores.state,
+            to_arrays(GuidedState(scores.state, history.digests)),
             forecasts={name: values[picked] for name, values in forecasts.items()},
-            outlook=Outlook(history.free[best_first(scores.mean)].astype(np.int32)),
+            outlook=Outlook(rows[best_first(scores.mean)].astype(np.int32)),
         )
+
+
+def _first(scores: Scores, count: int) -> Scores:
+    """The scores of only the first `count` rows."""
+    return scores._replace(
+        mean=scores.mean[:count],
+        spread=None if scores.spread is None else scores.spread[:count],
+        samples=None if scores.samples is None else scores.samples[:, :count],
+        forecasts={name: values[:count] for name, values in scores.forecasts.items()},
+    )

@@ -1,9 +1,11 @@
 """An estimate of how much of the true top k has been evaluated.
 
-Three signs are combined on the log-odds scale: what the model's own probabilities add up to, how
-few of the current top k were found lately, and how many results there are for each place. The
-weights and the error were fitted on replayed searches; docs/benchmarks.md has the coverage.
+It is a linear regression, on the log-odds scale, on four `Signs`. Its weights and its error were
+fitted on replayed searches, and docs/benchmarks.md has its coverage. It is no guarantee: an audit
+gives one.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
@@ -12,48 +14,104 @@ from scipy.special import expit, logit
 from downselect.history import History
 from downselect.protocols import Recall
 
-_WEIGHTS = np.array([0.52, 0.3, 0.07, 0.24, -0.37])
-_ERROR = 0.85  # the deviation of the log odds at k = 100; it falls as the fourth root of k
-_ENOUGH = 40  # results, below which the model's probabilities say little
-_FITTED_FROM = 0.3  # a lower estimate cannot be told from nothing
-_Z = 1.645
+
+class Signs(NamedTuple):
+    """What recall is estimated from. The first three are log odds.
+
+    Attributes:
+        modelled: The recall that the model's own probabilities imply.
+        before_lately: The share of the present top k found before the last 15% of the results.
+            A search that still finds many has many left to find.
+        before_halfway: The same, before the last half.
+        effort: The log of the number of results for each place in the top k.
+    """
+
+    modelled: float
+    before_lately: float
+    before_halfway: float
+    effort: float
 
 
-def estimate(history: History, chance: np.ndarray) -> tuple[Recall, np.ndarray]:
-    """The recall, and each unevaluated graph's `chance`, rescaled to agree with it."""
+LATELY = 0.15
+WEIGHTS = Signs(modelled=0.52, before_lately=0.3, before_halfway=0.07, effort=0.24)
+INTERCEPT = -0.37
+ODDS_RANGE = (-3, 5.3)  # what the regression was fitted on: shares from 5% to 99.5%
+ERROR = 0.85  # the deviation of the log odds at k = FITTED_K; it falls as the fourth root of k
+FITTED_K = 100
+MAX_ERROR = 1.0  # for a small k the interval already spans nearly everything
+Z_90 = 1.645  # deviations to each side of a 90% interval
+MIN_RESULTS = 40  # with fewer, the model's probabilities say little
+MIN_FITTED_RECALL = 0.3  # a lower estimate cannot be told from nothing
+
+# Probabilities are kept off 0 and 1, so that a shift of their log odds can move them all.
+_PROBABILITY_RANGE = (1e-12, 1 - 1e-9)
+_SHIFT_RANGE = (-40, 60)
+
+
+def estimate(
+    history: History, probability: np.ndarray, has_searched: bool
+) -> tuple[Recall, np.ndarray]:
+    """The recall, and each unevaluated graph's `probability`, rescaled to agree with it.
+
+    `has_searched` says whether any result was chosen by a model. The regression was fitted on
+    such searches, so until then it may only lower the model's own figure.
+    """
     places = max(history.top_k, len(history.top))
-    odds = _signs(history, float(chance.sum()), places) @ _WEIGHTS
-    error = _Z * min(_ERROR * (100 / places) ** 0.25, 1.0)
-    shares = expit(odds + np.array([0, -error, error])) * (places + 1) / places - 0.5 / places
-    # No more can be missing than are unevaluated, and no more found than have been seen.
-    least = max(1 - len(chance) / places, 0)
-    most = 1.0 if history.limits or not history.ok.all() else max(len(history.top) / places, least)
+    modelled = max(1 - float(probability.sum()) / places, 0)
+    odds = np.dot(_signs(history, modelled, places), WEIGHTS) + INTERCEPT
+    error = Z_90 * min(ERROR * (FITTED_K / places) ** 0.25, MAX_ERROR)
+
+    # No more can be missing than are unevaluated, and no more found than have been seen. With
+    # limits or failures, though, the true top may have fewer than k graphs.
+    least = max(1 - len(probability) / places, 0)
+    most = 1.0
+    if not history.limits and history.ok.all():
+        most = max(len(history.top) / places, least)
+    shares = _share(np.array([odds, odds - error, odds + error]), places)
     found, low, high = shares.clip(least, most).tolist()
-    if history.ok.sum() < _ENOUGH or len(set(history.target[history.feasible])) < 2:
+
+    all_equal = len(np.unique(history.target[history.feasible])) < 2
+    if history.ok.sum() < MIN_RESULTS or all_equal:
         low, high = least, most
-    if found < _FITTED_FROM:
+    if found < MIN_FITTED_RECALL:
         low = least
-    if np.isnan(history.forecast("expected")).all():  # nothing has been chosen by a model yet
-        found, low = max(min(found, 1 - float(chance.sum()) / places), least), least
-    return Recall(found, low, high), _adding_to(chance, places * (1 - found))
+    if not has_searched:
+        found, low = max(min(found, modelled), least), least
+    return Recall(found, low, high), _adding_to(probability, places * (1 - found))
 
 
-def _signs(history: History, missing: float, places: int) -> np.ndarray:
-    """`missing` is the number of unevaluated members that the model expects."""
-    when = (history.top + 0.5) / len(history)
-    lately = [np.mean(when > 1 - share) if len(when) else 1.0 for share in (0.15, 0.5)]
-    shares = 1 - np.array([min(missing / places, 1), *lately])
-    odds = logit((shares * places + 0.5) / (places + 1)).clip(-3, 5.3)
-    return np.array([*odds, np.log(len(history) / places), 1])
+def _signs(history: History, modelled: float, places: int) -> Signs:
+    when = (history.top + 0.5) / len(history)  # how far through the search each was chosen
+
+    def found_before(moment: float) -> float:
+        return float(np.mean(when <= moment)) if len(when) else 0.0
+
+    return Signs(
+        modelled=_log_odds(modelled, places),
+        before_lately=_log_odds(found_before(1 - LATELY), places),
+        before_halfway=_log_odds(found_before(0.5), places),
+        effort=np.log(len(history) / places),
+    )
 
 
-def _adding_to(chance: np.ndarray, total: float) -> np.ndarray:
-    """`chance` with all its odds multiplied by one factor, so that it adds up to `total`."""
-    odds = logit(chance.clip(1e-12, 1 - 1e-9))
+def _log_odds(share: float, places: int) -> float:
+    """Half a graph is added to each side, so that 0 and 1 stay finite (the empirical logit)."""
+    return np.clip(logit((share * places + 0.5) / (places + 1)), *ODDS_RANGE)
+
+
+def _share(log_odds: np.ndarray, places: int) -> np.ndarray:
+    """The inverse of `_log_odds`."""
+    return (expit(log_odds) * (places + 1) - 0.5) / places
+
+
+def _adding_to(probability: np.ndarray, total: float) -> np.ndarray:
+    """`probability` with all its odds multiplied by one factor, so that it adds up to `total`."""
+    odds = logit(probability.clip(*_PROBABILITY_RANGE))
 
     def surplus(shift: float) -> float:
         return expit(odds + shift).sum() - total
 
-    if surplus(-40) >= 0 or surplus(60) <= 0:
-        return np.full(len(chance), total / len(chance))
-    return expit(odds + brentq(surplus, -40, 60, xtol=1e-6))
+    lowest, highest = _SHIFT_RANGE
+    if surplus(lowest) >= 0 or surplus(highest) <= 0:
+        return np.full(len(probability), total / len(probability))
+    return expit(odds + brentq(surplus, lowest, highest, xtol=1e-6))

@@ -6,9 +6,17 @@ import numpy as np
 
 from downselect.base.arrays import best_first
 from downselect.base.errors import InputError
+from downselect.features.counts import subtrees
 from downselect.graphs.pool import Pool
 from downselect.history import History
+from downselect.models.kernels import tanimoto
 from downselect.protocols import Scores
+
+# A model that gives a spread and no samples is drawn from.
+VOTERS = 16  # enough to tell an even split from an uneven one
+MAX_DRAWS = 64  # each is as long as the pool, so in a larger batch they take several turns
+CANDIDATES_PER_PICK = 5  # room for variety among graphs that are all still good
+_MIN_SPREAD = 1e-6  # keeps a sure model from dividing by zero
 
 
 def highest(key: int, scores: Scores, pool: Pool, history: History, count: int) -> np.ndarray:
@@ -29,42 +37,46 @@ class upper_bound:
 
 
 def least_sure(key: int, scores: Scores, pool: Pool, history: History, count: int) -> np.ndarray:
-    """The graphs whose membership of the top k is nearest to a coin's toss."""
-    return best_first(-np.abs(scores.mean - _bar(history)) / _spread(scores).clip(1e-6), count)
+    """The least |mean − τ| / spread: membership of the top k is nearest to a coin's toss."""
+    distance = np.abs(scores.mean - _threshold(history)) / _spread(scores).clip(_MIN_SPREAD)
+    return best_first(-distance, count)
 
 
 def most_disputed(key: int, scores: Scores, pool: Pool, history: History, count: int) -> np.ndarray:
     """The graphs on which the samples' votes for the top k are most evenly split, best first."""
-    votes = (_samples(key, scores, 16) > _bar(history)).mean(axis=0)
+    votes = (_samples(key, scores, VOTERS) > _threshold(history)).mean(axis=0)
     return np.lexsort([-scores.mean, np.abs(votes - 0.5)])[:count]
 
 
 def sampled(key: int, scores: Scores, pool: Pool, history: History, count: int) -> np.ndarray:
     """The samples take turns to name their best graph that is not yet picked."""
-    orders = [iter(best_first(sample, count)) for sample in _samples(key, scores, min(count, 64))]
-    picked: dict[int, None] = {}
-    while len(picked) < count:
-        picked[next(p for p in orders[len(picked) % len(orders)] if p not in picked)] = None
-    return np.array(list(picked))
+    samples = _samples(key, scores, min(count, MAX_DRAWS))
+    orders = [best_first(sample, count) for sample in samples]
+    is_picked, picked = np.zeros(len(scores.mean), bool), np.zeros(count, int)
+    for turn in range(count):
+        order = orders[turn % len(orders)]
+        picked[turn] = order[~is_picked[order]][0]
+        is_picked[picked[turn]] = True
+    return picked
 
 
 def unlike(key: int, scores: Scores, pool: Pool, history: History, count: int) -> np.ndarray:
     """From the best 5 × count, each time the highest mean less its likeness to an earlier pick."""
-    from downselect.features.counts import subtrees
-    from downselect.models.gaussian import tanimoto
-
-    best = best_first(scores.mean, 5 * count)
+    best = best_first(scores.mean, CANDIDATES_PER_PICK * count)
     likeness = tanimoto(pool.derive(subtrees), history.free[best])
-    merit, nearest, picked = scores.mean[best].astype(float), np.zeros(len(best)), []
+    merit = scores.mean[best].astype(float)
+    nearest = np.zeros(len(best))  # each candidate's greatest likeness to a pick
+    picked = []
     for _ in range(count):
-        picked.append(position := int(np.argmax(merit - nearest)))
+        position = int(np.argmax(merit - nearest))
+        picked.append(position)
         nearest = np.maximum(nearest, likeness(history.free[best[[position]]])[0])
         merit[position] = -np.inf
     return best[picked]
 
 
-def _bar(history: History) -> float:
-    """The target of the k-th best result, or of the median while there are few."""
+def _threshold(history: History) -> float:
+    """τ: the target of the k-th best result, or of the median while there are few."""
     return np.sort(history.target)[-min(history.top_k, (len(history) + 1) // 2)]
 
 

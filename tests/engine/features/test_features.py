@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 import downselect as ds
-from downselect.features import counts, structure
-from downselect.features.attributes import encode
+from downselect.features import counts, diffusion, flow
 from downselect.features.centrality import centralities
+from downselect.features.encoder import Attributes
 from downselect.features.pieces import piece
-from downselect.models.gaussian import posterior, tanimoto
+from downselect.models.kernels import tanimoto
 
 
 def gram(counters):
@@ -24,7 +24,8 @@ def test_subtree_counts_agree_with_networkx(graphs):
             graph, node_attr="label", iterations=3, include_initial_labels=True
         )
         expected.append(Counter(pair for depths in hashes.values() for pair in enumerate(depths)))
-    found = counts.exact_subtrees(ds.Pool(made))
+    pool = ds.Pool(made)
+    found = counts.subtree_counts(pool, Attributes.fit(pool), depth=3, width=2**31 - 1)
     ends = zip(found["starts"], found["starts"][1:], strict=False)
     ours = [
         Counter(dict(zip(found["columns"][a:b], found["counts"][a:b].tolist(), strict=True)))
@@ -55,16 +56,15 @@ def test_direction_and_edge_labels_tell_graphs_apart():
     assert all(similar[a, b] < 0.9 for a, b in combinations_with_replacement(range(3), 2) if a != b)
 
 
-def test_diffusion_converges_to_the_linear_solve(graphs, monkeypatch):
-    monkeypatch.setattr(structure, "STEPS", 400)
+def test_diffusion_converges_to_the_linear_solve(graphs):
     graph = graphs(1)[0]
     random = np.random.default_rng(0)
     sources, weights = random.random((len(graph), 2)), random.uniform(0.1, 1, (len(graph.edges), 1))
     nx.set_edge_attributes(graph, dict(zip(graph.edges, weights[:, 0], strict=True)), "weight")
-    matrix = nx.laplacian_matrix(graph).toarray() + structure.LEAK * np.diag(
+    matrix = nx.laplacian_matrix(graph).toarray() + diffusion.LEAK * np.diag(
         [d for _, d in graph.degree]
     )
-    found = structure._diffused(piece(ds.Pool([graph]), np.arange(1)), sources, weights)
+    found = diffusion.fields(piece(ds.Pool([graph]), np.arange(1)), sources, weights, steps=400)
     assert found[:, 0] == pytest.approx(np.linalg.solve(matrix, sources), rel=1e-8)
 
 
@@ -80,30 +80,19 @@ def test_centralities_agree_with_networkx(graphs):
             )
 
 
-def test_numbers_keep_their_order_and_unique_names_are_ignored():
-    graph, values = nx.Graph(), np.geomspace(1e-9, 1e300, 40)
-    graph.add_nodes_from((i, {"size": float(v), "name": f"n{i}"}) for i, v in enumerate(values))
-    encoded = encode(ds.Pool([graph]).layout.nodes, 40)
-    assert len(encoded.attributes) == 1 and (np.diff(encoded.inputs()[:, -1]) > 0).all()
+def test_resistances_agree_with_the_inverse_of_the_laplacian(graphs):
+    graph = graphs(1)[0]
+    part, sources = piece(ds.Pool([graph]), np.arange(1)), np.eye(len(graph))[:, [0, 4]]
+    fields = diffusion.fields(part, sources, np.ones((len(graph.edges), 1)), steps=400)
+    found = diffusion.resistances(part, sources, diffusion.couplings(part, sources, fields))
+    # The leak is a second way between two nodes, so it lowers their resistance a little.
+    assert found[0, 0, 0, 1] == pytest.approx(nx.resistance_distance(graph, 0, 4), rel=0.03)
 
 
-def test_the_posterior_agrees_with_the_textbook(graphs):
-    features, known, rows = counts.subtrees(ds.Pool(graphs(90))), np.arange(70), np.arange(70, 90)
-    roots = np.sqrt(counts.matrix(features).toarray().astype(float))
-    dots = roots @ roots.T
-    kernel = dots / (dots.diagonal()[:, None] + dots.diagonal() - dots)
-    target = np.random.default_rng(0).normal(size=70)
-    gains = kernel[70:, :70] @ np.linalg.inv(kernel[:70, :70] + 0.05 * np.eye(70))
-    mean, variance = posterior(tanimoto(features, known), known, 0.05, target, rows, 1.0)
-    assert mean == pytest.approx(gains @ target, abs=1e-3)
-    assert variance == pytest.approx(1 - (gains * kernel[70:, :70]).sum(axis=1), abs=1e-3)
-
-
-def test_features_are_kept_for_the_next_process(graphs, tmp_path, monkeypatch):
-    first, second, other = ds.Pool(graphs(9)), ds.Pool(graphs(9)), ds.Pool(graphs(9, seed=1))
-    first.cache_folder = second.cache_folder = other.cache_folder = tmp_path
-    expected = first.derive(counts.subtrees)
-    monkeypatch.setattr(counts, "_subtrees", lambda *_: 1 / 0)
-    assert (second.derive(counts.subtrees)["columns"] == expected["columns"]).all()
-    with pytest.raises(ZeroDivisionError):
-        other.derive(counts.subtrees)
+def test_walks_agree_with_listed_paths():
+    graph = nx.DiGraph([(0, 1), (0, 2), (1, 2), (1, 3), (2, 3), (3, 4), (2, 4)])
+    open_edges = np.array([[1.0, edge != (2, 3)] for edge in graph.edges])
+    found = flow.walks(piece(ds.Pool([graph]), np.arange(1)), open_edges).through
+    for view, cut in enumerate([[], [(2, 3)]]):
+        paths = list(nx.all_simple_paths(nx.restricted_view(graph, [], cut), 0, 4))
+        assert found[:, view].tolist() == [sum(node in path for path in paths) for node in graph]

@@ -9,10 +9,12 @@ import pytest
 from scipy.stats import spearmanr
 
 import downselect as ds
+from downselect.base.records import from_arrays
 from downselect.models import classifier, training
 from downselect.models.graphconv import GraphConv
+from downselect.models.learner import NetworkState
 from downselect.models.network import Network
-from downselect.models.packing import Shape, pack, shape_for
+from downselect.models.packing import Shape, pack, pack_shuffled
 
 EMPTY = ds.History.of(np.zeros(0, int), np.zeros(0))
 
@@ -25,10 +27,14 @@ def shuffled(graph, random):
     return other
 
 
+def setup_for(pool):
+    return ds.Classifier().setup(pool, EMPTY, classifier.OUTPUTS, classifier.loss)
+
+
 def untrained(pool, shape=None):
-    recipe, inputs, scales = ds.Classifier().setup(pool, EMPTY, classifier.OUTPUTS, classifier.loss)
-    weights, rows = training.start(recipe, 0), np.arange(len(pool))
-    return training.apply(recipe, weights, inputs, scales, rows, shape or shape_for(inputs, 32))
+    setup = setup_for(pool)
+    weights = training.start(setup.recipe, 0).weights
+    return training.apply(setup._replace(shape=shape or setup.shape), weights, np.arange(len(pool)))
 
 
 @pytest.mark.parametrize("kind", [nx.Graph, nx.MultiDiGraph])
@@ -56,13 +62,9 @@ def test_a_whole_search_traces_the_network_a_fixed_number_of_times(graphs, value
 
 def test_one_large_graph_leaves_the_others_shape_alone(graphs):
     small, mixed = (ds.Pool(graphs() + more) for more in ([], [nx.path_graph(2000)]))
-    inputs = [
-        ds.Classifier().setup(pool, EMPTY, classifier.OUTPUTS, classifier.loss)[1]
-        for pool in (small, mixed)
-    ]
-    shape = shape_for(inputs[1], 32)
-    assert shape == shape_for(inputs[0], 32)
-    slots = [stack.slots[stack.slots >= 0] for stack in pack(inputs[1], np.arange(121), shape, 16)]
+    _, inputs, shape = setup_for(mixed)
+    assert shape == setup_for(small).shape
+    slots = [stack.slots[stack.slots >= 0] for stack in pack(inputs, np.arange(121), shape, 16)]
     assert [list(s) for s in slots] == [list(range(120)), [120]]
 
 
@@ -74,66 +76,67 @@ def test_models_learn(graphs, value, model):
     assert spearmanr(scores.mean, values[rest]).statistic > 0.85
 
 
-def test_a_blend_comes_to_trust_the_member_that_forecast_well(graphs):
-    truth = np.random.default_rng(0).normal(size=120)
+def test_training_sees_each_graph_once_an_epoch(graphs):
+    _, inputs, shape = setup_for(ds.Pool(graphs()))
+    rows = np.arange(10, 110, 2)
+    stacks = list(pack_shuffled(np.random.default_rng(0), inputs, rows, 150, shape, 2))
+    slots = np.concatenate([stack.slots[stack.slots >= 0] for stack in stacks])
+    sizes = np.concatenate([stack.graphs.n_node[stack.slots >= 0] for stack in stacks])
+    assert (np.sort(slots.reshape(3, 50)) == np.arange(50)).all()
+    assert (sizes == inputs.layout.node_counts[rows[slots]]).all()
 
-    class Says:
-        def __init__(self, scores):
-            self.scores = scores
 
-        def score(self, key, state, pool, history, rows):
-            return ds.Scores(self.scores[rows])
+def test_a_warm_start_goes_by_name_and_only_under_the_same_encoder(graphs, value):
+    made, rows = graphs(), np.arange(60)
+    pool, history = ds.Pool(made), ds.History.of(rows, list(map(value, made[:60])))
+    trained = ds.Classifier().score(0, {}, pool, history, rows)
+    frozen = ds.Classifier(keep=1.0, rate=0.0)  # its scores are those of the weights it starts from
 
-    blend, state = ds.Blend([Says(truth[::-1]), Says(truth)]), {}
-    for count in (20, 60, 100):
-        history = ds.History.of(np.arange(count), truth[:count])
-        state = blend.score(0, state, None, history, np.arange(count, 120)).state
-    assert state["weights"][1] > 0.9
+    def scores(state):
+        return frozen.score(1, state, pool, history, rows).mean
+
+    assert scores(dict(reversed(trained.state.items()))) == pytest.approx(trained.mean, abs=1e-5)
+    fresh = scores({})
+    assert fresh != pytest.approx(trained.mean, abs=0.1)
+    weights = from_arrays(NetworkState, trained.state).weights
+    format_1 = {str(index): array for index, array in enumerate(weights.values())}
+    for state in (format_1, trained.state | {"encoder": np.array("another")}):
+        assert (scores(state) == fresh).all()
 
 
 @pytest.mark.parametrize("kind", [nx.Graph, nx.DiGraph])
 def test_the_papers_network_is_three_graphconv_layers(graphs, kind):
     made, model = graphs(6, kind=kind), GraphConv()
     recipe, inputs, _ = model.setup(pool := ds.Pool(made))
-    head_bias, head, *layers = weights = jax.device_get(training.start(recipe, 0))
-    assert [w.shape for w in layers[1::2]] == [(6, 64), (128, 64), (128, 64)]
-    features = np.split(inputs["nodes"], inputs["node_starts"][1:-1])
-    for graph, x, found in zip(
-        made, features, model.logits(weights, pool, np.arange(6)), strict=True
-    ):
-        for depth, (bias, kernel) in enumerate(zip(layers[::2], layers[1::2], strict=True)):
-            x = np.hstack([x, nx.to_numpy_array(graph).T @ x]) @ kernel + bias
+    weights = jax.device_get(training.start(recipe, 0).weights)
+    kernels = [weights[f"layers/{depth}/kernel"] for depth in range(3)]
+    assert [kernel.shape for kernel in kernels] == [(6, 64), (128, 64), (128, 64)]
+    features = np.split(inputs.nodes, pool.layout.node_starts[1:-1])
+    logits = model.logits(weights, pool, np.arange(6))
+    for graph, x, found in zip(made, features, logits, strict=True):
+        for depth, kernel in enumerate(kernels):
+            x = np.hstack([x, nx.to_numpy_array(graph).T @ x]) @ kernel
+            x += weights[f"layers/{depth}/bias"]
             x = x.clip(0) if depth < 2 else x
-        assert found == pytest.approx(np.diff(x.mean(axis=0) @ head + head_bias)[0], abs=1e-4)
+        classes = x.mean(axis=0) @ weights["head/kernel"] + weights["head/bias"]
+        assert found == pytest.approx(classes[1] - classes[0], abs=1e-4)
 
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
 @pytest.mark.parametrize("model", ["default", "paper"])
 def test_training_and_scoring_lower_for_accelerators(graphs, platform, model):
     pool = ds.Pool(graphs())
-    setup = (
-        GraphConv().setup(pool)
-        if model == "paper"
-        else ds.Classifier().setup(pool, EMPTY, classifier.OUTPUTS, classifier.loss)
-    )
-    recipe, inputs, scales = setup
-    stack = next(pack(inputs, np.arange(120), shape_for(inputs, 32), 4))
-    weights = jax.eval_shape(lambda: training.start(recipe, 0))
-    labels = (
-        np.zeros(stack.slots.shape, np.int32)
-        if model == "paper"
-        else np.zeros((*stack.slots.shape, classifier.OUTPUTS), np.float32)
-    )
-    by_step = labels, np.ones(stack.slots.shape, np.float32), np.ones(4, np.float32)
+    recipe, inputs, shape = GraphConv().setup(pool) if model == "paper" else setup_for(pool)
+    stack = next(pack(inputs, np.arange(120), shape, 4))
+    labels = np.zeros(120, np.int32) if model == "paper" else np.zeros((120, classifier.OUTPUTS))
+    steps = training.Steps.of(stack, labels, 1.0)
 
-    def program(weights):
-        carry = weights, recipe.optimizer.init(weights)
-        trained, _ = training.train_stack(recipe, carry, stack.graphs, scales, by_step, 4, 0)
-        return training.apply_stack(recipe, trained, stack.graphs, scales), training.start(
-            recipe, 1
-        )
+    def program(seed):
+        fresh = training.start(recipe, seed)
+        trained = training.train_stack(recipe, fresh, steps, inputs.scales, 4, seed)
+        return training.apply_stack(recipe, trained.weights, stack.graphs, inputs.scales)
 
-    exported = jax.export.export(jax.jit(program), platforms=[platform])(weights)
+    exported = jax.export.export(jax.jit(program), platforms=[platform])(0)
     assert exported.platforms == (platform,) and "stablehlo.while" in exported.mlir_module()
 
 
@@ -144,12 +147,12 @@ def test_scoring_is_shared_out_over_several_devices(graphs, tmp_path):
         from downselect.models import classifier, packing, training
         pool, rows = ds.Pool.load("pool.npz"), np.arange(2500)
         task = ds.History.of(rows, rows), classifier.OUTPUTS, classifier.loss
-        recipe, inputs, scales = ds.Classifier().setup(pool, *task)
-        weights, shape = training.start(recipe, 0), packing.shape_for(inputs, 32)
+        recipe, inputs, shape = setup = ds.Classifier().setup(pool, *task)
+        weights = training.start(recipe, 0).weights
         stack = next(packing.pack(inputs, rows, shape, 64))
-        shards = training.apply_stack(recipe, weights, stack.graphs, scales).addressable_shards
-        assert [len(shard.data) for shard in shards] == [16] * 4
-        np.save("scores", training.apply(recipe, weights, inputs, scales, rows, shape))"""
+        outputs = training.apply_stack(recipe, weights, stack.graphs, inputs.scales)
+        assert [len(shard.data) for shard in outputs.addressable_shards] == [16] * 4
+        np.save("scores", training.apply(setup, weights, rows))"""
     environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "4"}
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, check=True)
     assert np.load(tmp_path / "scores.npy") == pytest.approx(untrained(pool), abs=1e-4)

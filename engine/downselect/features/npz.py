@@ -1,0 +1,46 @@
+"""Files of arrays that can be made again, so that losing one is never an error."""
+
+import tokenize
+import zipfile
+import zlib
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from downselect.base.errors import StorageError
+from downselect.base.files import replacing
+from downselect.base.records import Arrays
+
+# What NumPy and zipfile raise for a missing, cut or overwritten file. Zip entries have checksums.
+_UNREADABLE = (
+    OSError,
+    EOFError,
+    ValueError,
+    TypeError,
+    RuntimeError,
+    SyntaxError,
+    tokenize.TokenError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
+_COUNT = "$arrays"  # a zip's index has no checksum, so damage there could hide an array unnoticed
+
+
+def read(path: Path) -> dict[str, np.ndarray] | None:
+    """The arrays that `write` stored, or None if the file is missing or damaged."""
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
+            arrays = dict(stored)
+    except _UNREADABLE:
+        return None
+    count = arrays.pop(_COUNT, None)
+    return arrays if np.array_equal(count, len(arrays)) else None
+
+
+def write(path: Path, arrays: Arrays) -> None:
+    """Write the file whole, or not at all if the disk is full or read-only."""
+    contents: dict[str, Any] = {**arrays, _COUNT: len(arrays)}
+    with suppress(StorageError), replacing(path) as scratch:
+        np.savez(scratch, **contents)
