@@ -4,6 +4,7 @@ import time
 
 from downselect.base.arrays import fold
 from downselect.evaluation import Origin
+from downselect.features.stored import visible_pool
 from downselect.history import History
 from downselect.problem import Problem
 from downselect.protocols import Proposal, Recall, Strategy
@@ -87,7 +88,7 @@ class Chooser:
     def _propose(self, strategy: Strategy, history: History, count: int) -> Proposal:
         with self._store.transaction(write=False):
             number, state = self._store.round_count(), self._store.arrays(Arrays.STATE)
-        visible = self._candidates.pool.showing(self._problem.features)
-        visible.cache_folder = self._folder.path and self._folder.path / "cache"
+        pool, first = self._candidates.pool, self._candidates.first
+        visible = visible_pool(pool, first, self._problem.features, self._folder.path)
         key = fold(self._settings["seed"], number)
         return strategy.propose(key, state, visible, history, min(count, len(history.free)))
