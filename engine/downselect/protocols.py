@@ -9,8 +9,6 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from downselect.base.records import nest as nest
-from downselect.base.records import part as part
 from downselect.graphs.pool import Pool
 from downselect.history import History
 
