@@ -54,11 +54,11 @@ class Controls:
         ledger = self._study.ledger
         for row in itertools.cycle(self._faults.machine_failed(outcome)):
             since = self._back_off(outcome, since)
-            started = self._faults.tick()
-            outcome = self._flight.evaluate_now(row, ledger.requests_of(row)[-1].attempt)
+            started, request = self._faults.tick(), ledger.requested(row).request
+            outcome = self._flight.evaluate_now(row, request.attempt)
             if not outcome.points_to_machine:
                 with self._study.store.transaction():
-                    self._faults.record(row, outcome, started, self._check.code)
+                    self._faults.record(request, outcome, started, self._check.code)
                 return
             ledger.record_control(row, outcome, Fault.MACHINE, self._check.code)
 

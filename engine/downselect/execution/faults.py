@@ -20,7 +20,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from downselect.evaluation import Fault, Origin, Outcome, Ruling, Status, Symptom
+from downselect.evaluation import Fault, Origin, Outcome, Request, Ruling, Status, Symptom
 from downselect.study.ledger import MACHINE_TRIES, Ledger
 from downselect.study.standing import FINISHED, Trial
 
@@ -103,11 +103,13 @@ class FaultPolicy:
         """Whether the latest failure points to the machine, for when there is no control to ask."""
         return self.last_failure.points_to_machine and bool(self._unwitnessed)
 
-    def record(self, row: int, outcome: Outcome, started: int, code: str) -> None:
-        """Store what an evaluation gave."""
+    def record(self, request: Request, outcome: Outcome, started: int, code: str) -> None:
+        """Store what an evaluation gave. `code` is the digest of the evaluator that ran."""
+        row = request.row
         earlier = self._ledger.repeated(row)
         self._repeating.pop(row, None)
-        trial = self._ledger.record(row, outcome, self._blame(outcome, earlier), code)
+        fault = self._blame(outcome, earlier)
+        trial = self._ledger.record(row, request.attempt, outcome, fault, code)
         self._learn(trial, earlier)
         if outcome.status == Status.OK:
             self._successes += 1

@@ -5,7 +5,7 @@ from concurrent import futures
 from typing import Any, NamedTuple
 
 from downselect.base.errors import DownselectError, StorageError
-from downselect.evaluation import Fault, Outcome, Request, Stage, Status, Symptom
+from downselect.evaluation import Fault, Outcome, Request, Status, Symptom
 from downselect.execution.command import Command
 from downselect.execution.evaluator_check import EvaluatorCheck
 from downselect.execution.faults import FaultPolicy
@@ -124,11 +124,11 @@ class Flight:
             with self._study.store.transaction():
                 if ledger.was_run(request.row, request.attempt):  # stored just before a signal
                     return
-                if ledger.requests_of(request.row)[request.attempt - 1].stage == Stage.VOID:
+                if ledger.is_superseded(request, outcome):
                     ledger.keep_spare(request.row, request.attempt, outcome, job.code)
                     return
                 self.trouble = self.trouble or self._rules.check_readable(request.id, outcome)
-                self._faults.record(request.row, outcome, job.started, job.code)
+                self._faults.record(request, outcome, job.started, job.code)
         except StorageError as error:
             self._rescue(job, outcome, error)
             return

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 from downselect.base.errors import InputError, StorageError, Terminated
-from downselect.evaluation import Ruling, Stage, Status
+from downselect.evaluation import Origin, Ruling
 from downselect.execution.command import Command
 from downselect.execution.dask_cluster import DaskCluster
 from downselect.execution.evaluator import Evaluator
@@ -91,10 +91,14 @@ def _take_in_rescued(study: Study) -> None:
     for id, attempt, code, outcome in rescue.take(study.settings["id"]):
         row = int(study.pool.rows([id])[0])
         with study.store.transaction():
-            requests, trial = ledger.requests_of(row), ledger.trial(row)
-            if trial is None or attempt > len(requests):  # the study was restored from a backup
+            requests = ledger.requests_of(row)
+            if attempt > len(requests):  # the study was restored from a backup that is older
+                ledger.queue(row, id, Origin.USER)
+                requests = ledger.requests_of(row)
+            request = requests[min(attempt, len(requests)) - 1]
+            if ledger.was_run(row, request.attempt):
                 continue
-            if requests[attempt - 1].stage == Stage.VOID or trial.status == Status.OK:
-                ledger.keep_spare(row, attempt, outcome, code)
+            if ledger.is_superseded(request, outcome):
+                ledger.keep_spare(row, request.attempt, outcome, code)
             else:
-                ledger.record(row, outcome, apparent_fault(outcome), code)
+                ledger.record(row, request.attempt, outcome, apparent_fault(outcome), code)

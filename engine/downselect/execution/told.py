@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from downselect.base.errors import InputError
-from downselect.evaluation import Evaluation, Outcome, Stage, Status, Symptom
+from downselect.evaluation import Evaluation, Outcome, Stage, Status
 from downselect.execution import jobs
 from downselect.execution.program_output import written_result
 from downselect.execution.result_tables import read_table
@@ -20,6 +20,7 @@ from downselect.study.judging import interpret, same_result
 from downselect.study.ledger import NO_ATTEMPT, Ledger
 from downselect.study.standing import KNOWN
 from downselect.study.study import Study
+from downselect.study.telling import UNREADABLE, Teller
 
 
 @dataclass
@@ -62,28 +63,26 @@ class Told(NamedTuple):
 def tell_files(study: Study, paths: Iterable[Path], correct: bool) -> Summary:
     """Record the results in CSV files and in folders of jobs, all or none."""
     told = [each for path in paths for each in _read(path, study)]
-    summary, fresh, answered = Summary(), [], set[int]()
+    summary, ledger, teller = Summary(), study.ledger, Teller(study.ledger, correct)
     with study.store.transaction():
-        ledger, ids = study.ledger, study.pool.ids
+        study.check_version()
         first_handed_out = _first_handed_out(ledger, told)
         for each in told:
-            id, fate = str(ids[each.row]), _Fate.TELL
+            id, fate = str(study.pool.ids[each.row]), _Fate.TELL
             if each.attempt is not None:
-                fate = _fate_of_job(ledger, each, each.attempt, answered)
+                fate = _fate_of_job(ledger, each, each.attempt)
             elif not correct and _is_stale(ledger, each, first_handed_out[each.file]):
                 fate = _Fate.PASS_OVER
                 summary.doubtful.append(id)
             if fate == _Fate.TELL:
-                fresh.append((id, each.outcome))
-                answered.add(each.row)
+                summary.recorded[teller.tell(each.row, id, each.outcome, each.attempt)] += 1
             elif fate == _Fate.PASS_OVER:
                 summary.repeated += 1
             else:
                 ledger.keep_spare(each.row, each.attempt or NO_ATTEMPT, each.outcome)
                 summary.late += 1
-        summary.recorded.update(study.tell_all(fresh, correct=correct))
-        still_pending = set(study.pending)
-    summary.doubtful = [id for id in summary.doubtful if id in still_pending]
+        pending = set(study.pending)
+    summary.doubtful = [id for id in summary.doubtful if id in pending]
     return summary
 
 
@@ -109,31 +108,31 @@ def _read_jobs(root: Path, study: Study) -> list[Told]:
         row = int(study.pool.rows([id])[0])
         if label and (label.attempt == NO_ATTEMPT or study.ledger.was_run(row, label.attempt)):
             continue  # a run's own job, which it has stored itself
-        if outcome.symptom in (Symptom.AMBIGUOUS, Symptom.MISSING_METRIC):
+        if outcome.symptom in UNREADABLE:
             raise InputError(f"{job}: {outcome.reason}.")
         found.append(Told(row, outcome, label.attempt if label else None, file))
     return sorted(found, key=lambda each: -(each.attempt or 0))
 
 
-def _fate_of_job(ledger: Ledger, told: Told, attempt: int, answered: set[int]) -> _Fate:
-    """`answered` has the graphs that a later attempt is about to answer."""
-    requests, trial = ledger.requests_of(told.row), ledger.trial(told.row)
-    if trial is None or attempt > len(requests):
+def _fate_of_job(ledger: Ledger, told: Told, attempt: int) -> _Fate:
+    requests = ledger.requests_of(told.row)
+    if attempt > len(requests):
         raise InputError(f"{told.file.parent} is a job that this copy of the study never gave out.")
     if any(each.attempt == attempt for each in _like(ledger, told)):
         return _Fate.PASS_OVER
-    if attempt == len(requests) and requests[-1].stage != Stage.VOID:
+    trial = ledger.requested(told.row)
+    if trial.status in KNOWN:
+        # The job whose result counts may correct it. Another job's result comes too late.
+        own = trial.evaluation is not None and trial.evaluation.attempt == attempt
+        return _Fate.TELL if own else _Fate.KEEP_AS_SPARE
+    called_off = requests[attempt - 1].stage == Stage.VOID
+    if attempt == len(requests) and not called_off:
         return _Fate.TELL
-    # An earlier attempt. Its value is welcome if none has come since, unless it was called off.
-    # A job that was run again in its old folder has replaced what that attempt first gave.
+    # An earlier attempt's value is welcome, unless that attempt was called off. A job that was run
+    # again in its old folder is a new attempt in all but name.
     run_again = any(each.attempt == attempt for each in ledger.evaluations_of(told.row))
-    called_off = requests[attempt - 1].stage == Stage.VOID and not run_again
-    still_wanted = trial.status not in KNOWN and told.row not in answered
-    if told.outcome.status == Status.OK and still_wanted and not called_off:
-        return _Fate.TELL
-    if trial.status in KNOWN and same_result(trial.outcome, told.outcome):
-        return _Fate.PASS_OVER
-    return _Fate.KEEP_AS_SPARE
+    welcome = told.outcome.status == Status.OK and (run_again or not called_off)
+    return _Fate.TELL if welcome else _Fate.KEEP_AS_SPARE
 
 
 def _is_stale(ledger: Ledger, told: Told, first_handed_out: float) -> bool:

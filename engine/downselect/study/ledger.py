@@ -48,6 +48,12 @@ class Ledger:
         with self.reading() as standing:
             return standing.trials.get(row)
 
+    def requested(self, row: int) -> Trial:
+        """The trial of a graph that is known to have one."""
+        trial = self.trial(row)
+        assert trial is not None
+        return trial
+
     def trials(self, *statuses: Status) -> list[Trial]:
         """The trials with these statuses, in the order in which they were chosen."""
         with self.reading() as standing:
@@ -64,6 +70,13 @@ class Ledger:
     def was_run(self, row: int, attempt: int) -> bool:
         """Whether a run has stored an outcome for this attempt."""
         return any(e.attempt == attempt and e.code is not None for e in self.evaluations_of(row))
+
+    def is_superseded(self, request: Request, outcome: Outcome) -> bool:
+        """Whether an outcome comes too late: its attempt was called off, or it is the failure of
+        an attempt that another has replaced."""
+        requests = self.requests_of(request.row)
+        replaced = request.attempt < len(requests) and outcome.status != Status.OK
+        return replaced or requests[request.attempt - 1].stage == Stage.VOID
 
     def requests_of(self, row: int) -> list[Request]:
         with self.reading() as standing:
@@ -114,7 +127,7 @@ class Ledger:
         """Queue again those of these requests that are still pending."""
         with self.store.transaction():
             for request in requests:
-                trial = self._requested(request.row)
+                trial = self.requested(request.row)
                 if trial.status == Status.PENDING and trial.request.time == request.time:
                     self.change(trial, stage=Stage.QUEUED)
 
@@ -124,29 +137,30 @@ class Ledger:
         return sorted(queued, key=lambda trial: trial.origin == Origin.STRATEGY)[:count]
 
     def record(
-        self, row: int, outcome: Outcome, fault: Fault | None, code: str | None = None
+        self, row: int, attempt: int, outcome: Outcome, fault: Fault | None, code: str | None = None
     ) -> Trial:
-        """Answer a graph's latest request. If it has a result already, this one is a spare.
+        """Answer one of a graph's requests. If the graph has a result already, this is a spare.
 
         `code` is the digest of the evaluator that ran, or None if a person told the result.
         """
         with self.store.transaction():
-            trial = self._requested(row)
+            trial = self.requested(row)
             if trial.status in KNOWN:
-                self.keep_spare(row, trial.request.attempt, outcome, code)
+                self.keep_spare(row, attempt, outcome, code)
                 return trial
             if trial.evaluation:  # an error, which this outcome shows not to be the last word
                 self.rule(trial, Ruling.MACHINE_FAULT)
             handed_out = any(request.holder for request in self.requests_of(row))
             origin = trial.request.origin if handed_out else Origin.IMPORTED
-            self._add(row, trial.request.attempt, origin, outcome, fault, code)
-            return self._requested(row)
+            self._add(row, attempt, origin, outcome, fault, code)
+            return self.requested(row)
 
     def correct(self, trial: Trial, outcome: Outcome, fault: Fault | None) -> None:
         """Put a result that a person told in the place of the graph's present one."""
+        assert trial.evaluation is not None
         with self.store.transaction():
             self.rule(trial, Ruling.CORRECTED)
-            self._add(trial.row, trial.request.attempt, trial.origin, outcome, fault, None)
+            self._add(trial.row, trial.evaluation.attempt, trial.origin, outcome, fault, None)
 
     def record_control(self, row: int, outcome: Outcome, fault: Fault | None, code: str) -> None:
         with self.store.transaction():
@@ -156,7 +170,7 @@ class Ledger:
         """Keep a result that was paid for but came too late to count."""
         with self.store.transaction():
             fault = None if outcome.status == Status.OK else Fault.UNKNOWN
-            origin = self._requested(row).request.origin
+            origin = self.requested(row).request.origin
             number = self._add(row, attempt, origin, outcome, fault, code)
             self.store.add_verdict(Verdict(number, Ruling.SPARE, "", time.time()))
 
@@ -197,11 +211,6 @@ class Ledger:
         with self.store.transaction():
             pending = [trial.request for trial in self.trials(Status.PENDING)]
             self.hand_back(request for request in pending if request.holder == Holder.RUNNER)
-
-    def _requested(self, row: int) -> Trial:
-        trial = self.trial(row)
-        assert trial is not None
-        return trial
 
     def _add(
         self,

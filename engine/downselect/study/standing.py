@@ -29,7 +29,7 @@ class Trial(NamedTuple):
         request: Its latest request.
         evaluation: The evaluation that counts, if there is one.
         outcome: That evaluation's outcome, judged against the present goal.
-        finished: The number of the first evaluation that answered the request, so that a
+        finished: The number of the first evaluation of the same attempt, so that a
             correction keeps its place in the order of results.
         cost: What the graph has taken from the budget.
     """
@@ -139,8 +139,7 @@ class Standing:
     def _derive(self, row: int) -> Trial:
         request = self.rows.requests[row][-1]
         evaluations = self.rows.evaluations_of.get(row, [])
-        answers = [each for each in evaluations if each.attempt == request.attempt]
-        evaluation = next(filter(self.counts, answers), None)
+        evaluation = next(filter(self.counts, evaluations), None)  # there is one at most
         if evaluation is None:
             return Trial(_STATUS_OF_STAGE.get(request.stage, Status.RELEASED), request)
 
@@ -150,4 +149,5 @@ class Standing:
             status = Status.FAILED
         unpaid = fault == Fault.UNKNOWN or self.ruling(evaluation) == Ruling.GIVEN_UP
         cost = 0.0 if unpaid else evaluation.cost
-        return Trial(status, request, evaluation, outcome, fault, answers[0].number, cost)
+        first = next(each for each in evaluations if each.attempt == evaluation.attempt)
+        return Trial(status, request, evaluation, outcome, fault, first.number, cost)

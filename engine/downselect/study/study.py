@@ -17,13 +17,14 @@ from downselect.problem import Problem
 from downselect.protocols import Recall, Strategy
 from downselect.storage.folder import Folder, Lock
 from downselect.strategies.plugins import strategy_name, suggested_or
-from downselect.study import priors, stored_code, telling
+from downselect.study import priors, stored_code
 from downselect.study.candidates import FIRST_PART, Candidates, object_attributes
 from downselect.study.choosing import Chooser
 from downselect.study.judging import interpret
 from downselect.study.ledger import Ledger
 from downselect.study.settings import check_pool, check_settings
 from downselect.study.standing import FINISHED, OPEN, Trial
+from downselect.study.telling import Teller
 from downselect.study.versions import OnChange, adopt_version
 
 if TYPE_CHECKING:
@@ -203,17 +204,14 @@ class Study:
         """`tell` for several graphs. They are recorded together or not at all."""
         pairs = list(results.items() if hasattr(results, "items") else results)
         outcomes = [interpret(result, self.problem.learned) for _, result in pairs]
-        statuses, told = [], set()
         with self.store.transaction():
             self.check_version()
-            pool = self.pool
-            for row, outcome in zip(pool.rows(id for id, _ in pairs), outcomes, strict=True):
-                # Two different results for one graph in one call do not correct each other.
-                may_correct = correct and row not in told
-                id = str(pool.ids[row])
-                statuses.append(telling.tell(self.ledger, int(row), id, outcome, may_correct))
-                told.add(row)
-        return statuses
+            pool, teller = self.pool, Teller(self.ledger, correct)
+            rows = pool.rows(id for id, _ in pairs).tolist()
+            return [
+                teller.tell(row, str(pool.ids[row]), outcome)
+                for row, outcome in zip(rows, outcomes, strict=True)
+            ]
 
     def add(self, graphs: "Pool | Iterable[nx.Graph]") -> list[str]:
         """Append graphs to the pool, and return their ids."""

@@ -6,34 +6,44 @@ from downselect.study.judging import apparent_fault, same_result
 from downselect.study.ledger import MACHINE_TRIES, Ledger
 from downselect.study.standing import KNOWN, Trial
 
+UNREADABLE = (Symptom.AMBIGUOUS, Symptom.MISSING_METRIC, Symptom.NO_RESULT)
 
-def tell(ledger: Ledger, row: int, id: str, outcome: Outcome, correct: bool) -> Status:
-    """Record one result inside the caller's transaction, and give the graph's status.
+
+class Teller:
+    """Tells several results inside the caller's transaction.
 
     No control can be run by hand, so a failure is the design's unless it points to the machine.
     """
-    if outcome.symptom in (Symptom.AMBIGUOUS, Symptom.MISSING_METRIC):
-        raise InputError(f"Graph {id!r}: {outcome.reason}.")
-    if ledger.trial(row) is None:
-        ledger.queue(row, id, Origin.USER)
-    trial = ledger.trial(row)
-    assert trial is not None
 
-    fault = apparent_fault(outcome)
-    if fault == Fault.MACHINE:
-        if trial.status == Status.PENDING:  # otherwise there is no attempt for it to end
-            _machine_failed(ledger, row, outcome)
-    elif trial.status not in KNOWN:
-        ledger.record(row, outcome, fault)
-    elif not _repeats(trial, outcome, correct):
-        if not correct:
-            raise InputError(
-                f"Graph {id!r} already has another result "
-                f"({trial.reason or dict(trial.outcome.metrics)}). "
-                "To replace it, tell it with correct=True (--correct)."
-            )
-        ledger.correct(trial, outcome, fault)
-    return (ledger.trial(row) or trial).status
+    def __init__(self, ledger: Ledger, correct: bool) -> None:
+        self._ledger, self._correct = ledger, correct
+        self._told: set[int] = set()
+
+    def tell(self, row: int, id: str, outcome: Outcome, attempt: int | None = None) -> Status:
+        """Record a result, by default for the graph's latest attempt, and give its status."""
+        if outcome.symptom in UNREADABLE:
+            raise InputError(f"Graph {id!r}: {outcome.reason}.")
+        ledger = self._ledger
+        if ledger.trial(row) is None:
+            ledger.queue(row, id, Origin.USER)
+        trial, fault = ledger.requested(row), apparent_fault(outcome)
+        attempt = attempt or trial.request.attempt
+        if fault == Fault.MACHINE:
+            if trial.status == Status.PENDING:  # otherwise there is no attempt for it to end
+                _machine_failed(ledger, ledger.record(row, attempt, outcome, fault))
+        elif trial.status not in KNOWN:
+            ledger.record(row, attempt, outcome, fault)
+        elif not _repeats(trial, outcome, self._correct):
+            # Two results for one graph in one call do not correct each other.
+            if not self._correct or row in self._told:
+                raise InputError(
+                    f"Graph {id!r} already has another result "
+                    f"({trial.reason or dict(trial.outcome.metrics)}). "
+                    "To replace it, tell it with correct=True (--correct)."
+                )
+            ledger.correct(trial, outcome, fault)
+        self._told.add(row)
+        return ledger.requested(row).status
 
 
 def _repeats(trial: Trial, outcome: Outcome, correct: bool) -> bool:
@@ -43,9 +53,8 @@ def _repeats(trial: Trial, outcome: Outcome, correct: bool) -> bool:
     )
 
 
-def _machine_failed(ledger: Ledger, row: int, outcome: Outcome) -> None:
-    trial = ledger.record(row, outcome, Fault.MACHINE)
-    if len(ledger.repeated(row)) + 1 < MACHINE_TRIES:
+def _machine_failed(ledger: Ledger, trial: Trial) -> None:
+    if len(ledger.repeated(trial.row)) + 1 < MACHINE_TRIES:
         ledger.try_again(trial, Ruling.REPEATED)
     else:
         ledger.rule(trial, Ruling.GIVEN_UP)

@@ -67,7 +67,8 @@ def crashing_on_one(log):
 
 @contextmanager
 def dask(workers, **more):
-    local = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    local = {"host": "127.0.0.1", "protocol": "tcp://", "threads_per_worker": 1}
+    local["dashboard_address"] = None
     with (
         distributed.LocalCluster(n_workers=workers, silence_logs=50, **local, **more) as cluster,
         distributed.Client(cluster, set_as_default=False, timeout=10) as client,

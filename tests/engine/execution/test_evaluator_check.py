@@ -130,7 +130,7 @@ def test_a_script_that_is_edited_during_a_run_is_noticed_but_its_log_is_not(sear
     (tmp_path / "calls.log").touch()
     with pytest.raises(ds.EvaluatorChanged) as stop:
         search(ds.Command([sys.executable, tmp_path / "sim.py", tmp_path / "calls.log"]), 12)
-    assert signs(stop.value.result) == [1] * 4, "and two controls showed that the log is a log"
+    assert signs(stop.value.result) == [1] * 5, "and one control showed that the log is a log"
 
 
 def test_versions_by_hand(tmp_path):
