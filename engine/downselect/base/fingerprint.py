@@ -103,6 +103,8 @@ def _parts(item: Any) -> list[Any]:
 
 def _is_own(name: str, member: Any) -> bool:
     """Whether a class's member was written by its author, and not added by Python."""
+    if name == "__firstlineno__":  # since Python 3.13; a comment above the class changes it
+        return False
     return not name.startswith("_") or isinstance(member, FunctionType | staticmethod | Number)
 
 
