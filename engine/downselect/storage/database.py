@@ -29,7 +29,11 @@ class Database:
         address = f"{path.as_uri()}?mode=rw" if path else ":memory:"
         with self._explained():
             self._connection = sqlite3.connect(
-                address, _TURN_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+                address,
+                timeout=_TURN_SECONDS,
+                isolation_level=None,
+                check_same_thread=False,
+                uri=True,
             )
             # A rollback journal needs no shared memory, so it also works across machines.
             self.execute("PRAGMA journal_mode = TRUNCATE")
