@@ -28,6 +28,8 @@ PARTS = {
     "audits": "stopping.audits",
     "workers": "robustness.workers",
     "failures": "robustness.failures",
+    "controls": "robustness.controls",
+    "chaos": "chaos.run",
     "circuit": "circuit_fit.run",
     "contact": "contact_speed.run",
     "poster": "poster.run",

@@ -99,6 +99,38 @@ def failures(bench: Bench) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
+def controls(bench: Bench) -> pd.DataFrame:
+    """The controls and repeats that a search of 600 runs on a healthy machine, as a share of that.
+
+    The designs that fail are those of `failures`, and they raise an ordinary exception.
+    """
+    rows = []
+    for name in bench.cases("rc43k", "enamine10k", "nasbench201"):
+        replay = bench.problem(name)
+        failing = frozenset(replay.pool.ids[_failing(replay.pool)].tolist())
+        for strategy, ids in (
+            ("random", frozenset[str]()),
+            ("random", failing),
+            ("default", failing),
+        ):
+            problem = replay.but(
+                evaluate=partial(_replay_unless, failing=ids, error=ArithmeticError)
+            )
+            key = ["controls", pool_key(problem.pool), problem.settings(), strategy, len(ids)]
+            shares = [
+                bench.cached([*key, seed], partial(_control_share, problem, strategy, seed))
+                for seed in bench.seed_range(3)
+            ]
+            row = {"pool": name, "strategy": strategy, "failing": len(ids) / len(problem.pool)}
+            rows.append(row | {"mean_share": np.mean(shares), "largest_share": max(shares)})
+    return pd.DataFrame(rows)
+
+
+def _control_share(problem: ds.Problem, strategy: str, seed: int) -> float:
+    result = ds.search(problem, budget=FAILURES_BUDGET, batch=50, strategy=strategy, seed=seed)
+    return len(result.controls) / result.spent
+
+
 def _failing(pool: ds.Pool) -> np.ndarray:
     """Which graphs fail: about 40% of them, for a structural reason that a model can learn.
 
@@ -123,7 +155,9 @@ def _failing(pool: ds.Pool) -> np.ndarray:
     return ranks >= cut
 
 
-def _replay_unless(graph: nx.Graph, failing: frozenset[str]) -> dict[str, Any]:
+def _replay_unless(
+    graph: nx.Graph, failing: frozenset[str], error: type[Exception] = ds.Failed
+) -> dict[str, Any]:
     if graph.graph["id"] in failing:
-        raise ds.Failed("does not simulate")
+        raise error("does not simulate")
     return graph.graph

@@ -18,6 +18,7 @@ import downselect as ds
 from downselect.analysis.measures import Truth
 from downselect.cli import application
 from downselect_benchmarks import (
+    chaos,
     pad_table,
     peers,
     process,
@@ -167,6 +168,23 @@ def test_failures(bench, searches):
     ((_, ids, _),) = searches
     assert row["failing"] == 0.4 == row["failing_of_best"]
     assert row["failed_later"] == np.mean([int(id) % 5 >= 3 for id in ids[80:]]) < 0.1
+
+
+def test_controls(bench):
+    """With no failure there is no control. Believing one kind of failure takes two repeats."""
+    pool = paths(*"aaabb" * 120).with_values(**{ACCURACY: np.arange(600) % 5})
+    calm, failing, _ = bench("controls", pool).itertuples()
+    assert (calm.failing, calm.mean_share) == (0, 0)
+    assert failing.failing == 0.4 and 2 / 600 <= failing.mean_share < 0.02
+
+
+def test_chaos():
+    """The chaotic search meets every mishap, and ends with the same bad designs as a calm one."""
+    pool = paths(*"a" * 100)
+    pool = pool.with_values(J=np.arange(100.0), diverges=np.arange(100) >= 80)
+    measured = chaos.measure(pool, "command", chaos=True, seed=0, quick=True)
+    assert measured["mishaps"] >= 7 and measured["uncharged"] > measured["mishaps"]
+    assert (measured["spent"], measured["bad_designs"], measured["blamed"]) == (100, 20, 0)
 
 
 def test_classifiers(bench):

@@ -149,17 +149,6 @@ def test_a_schedulers_sigterm_to_the_whole_job_blames_no_design(pool_file, tmp_p
     )
     (tmp_path / "calls").touch()
     words = ["--minimize=J", "--budget=3", "--strategy=random", "--workers=2", "--out=s"]
-        "--minimize",
-        "J",
-        "--budget",
-        "3",
-        "--strategy",
-        "random",
-        "--workers",
-        "2",
-        "--out",
-        "s",
-    ]
     command = [sys.executable, "-m", "downselect", "run", pool_file, "--command", "sh sim.sh"]
     process = subprocess.Popen([*command, *words], cwd=tmp_path)
     while len(calls(tmp_path)) < 2:
