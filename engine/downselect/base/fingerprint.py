@@ -16,7 +16,8 @@ import inspect
 import os
 import sys
 import sysconfig
-from collections.abc import Iterator, Mapping
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
 from numbers import Number
 from pathlib import Path, PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType
@@ -24,8 +25,9 @@ from typing import Any
 
 import numpy as np
 
-# A function may refer to a whole data set. Past this many objects the walk ends, to stay quick.
-MAX_OBJECTS = 50_000
+# A function may refer to a whole data set. To stay quick, only so many of a container's items
+# count, spread evenly over it, and only so many objects in all.
+MAX_ITEMS, MAX_OBJECTS = 2_000, 200_000
 # Larger files are data or programs, whose bytes count. Parsing them would only take time.
 MAX_SCRIPT_BYTES = 2**22
 _SCRIPTS = (".py", ".sh")
@@ -35,17 +37,17 @@ def fingerprint(item: Any) -> str:
     """A digest of a function, a callable object or plain data. It is the same in every process."""
     digest = hashlib.blake2b(digest_size=12)
     seen: dict[int, Any] = {}
-    waiting = [item]
+    waiting = deque([item])  # breadth first, so that code comes before the bulk of any data
     for _ in range(MAX_OBJECTS):
         if not waiting:
             break
-        item = waiting.pop()
+        item = waiting.popleft()
         if item is None or isinstance(item, str | bytes | Number | enum.Enum | PurePath | range):
             digest.update(ascii(item).encode())
             if isinstance(item, str | Path) and _names_a_script(str(item)):
                 digest.update(file_fingerprint(Path(item)).encode())
         elif isinstance(item, tuple):
-            waiting += [*item, len(item), type(item) if hasattr(item, "_fields") else None]
+            waiting += [*_sample(item), type(item) if hasattr(item, "_fields") else None]
         elif id(item) not in seen:
             seen[id(item)] = item  # held, so that no other object can take its id
             waiting += _parts(item)
@@ -70,13 +72,17 @@ def _parts(item: Any) -> list[Any]:
     """What the behaviour of `item` depends on."""
     match item:
         case Mapping():
-            return [*item.keys(), *item.values(), len(item)]
+            return _sample(list(item.items()))
         case list():
-            return [*item, len(item)]
+            return _sample(item)
         case set() | frozenset():
             return sorted(map(fingerprint, item))
         case np.ndarray() if item.dtype.kind in "biufcSU":
             return [item.shape, hashlib.blake2b(item.tobytes()).hexdigest()]
+        case np.ndarray():
+            return [item.shape, item.ravel().tolist()]
+        case _ if hasattr(type(item), "to_numpy"):  # a table, as in pandas
+            return [item.to_numpy()]
         case functools.partial():
             return [item.func, item.args, item.keywords]
         case MethodType():
@@ -88,7 +94,7 @@ def _parts(item: Any) -> list[Any]:
         case ModuleType():
             return [item.__name__]
         case FunctionType() if not _is_installed(item.__code__.co_filename):
-            return [*_code_parts(item.__code__), *_references(item)]
+            return [*_code_parts(item), *_references(item)]
         case type() if not _in_library(item):
             members = {name: value for name, value in vars(item).items() if _is_own(name, value)}
             return [members, item.__bases__]
@@ -121,11 +127,27 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
             yield instruction
 
 
-def _code_parts(code: CodeType) -> Iterator[Any]:
-    for instruction in _instructions(code):
-        yield instruction.opname, instruction.argval
-        if instruction.opname == "IMPORT_NAME":
-            yield _imported_source(instruction.argval)
+def _code_parts(function: FunctionType) -> Iterator[Any]:
+    instructions = list(_instructions(function.__code__))
+    yield ascii([(each.opname, _stable(each.argval)) for each in instructions])
+    for index, instruction in enumerate(instructions):
+        if instruction.opname == "LOAD_CONST" and isinstance(instruction.argval, str | tuple):
+            yield instruction.argval  # which may name a script
+        elif instruction.opname == "IMPORT_NAME":
+            # The two instructions before it give the import's number of dots and its names.
+            dots = instructions[index - 2].argval
+            package = function.__globals__.get("__package__")
+            name = "." * dots + instruction.argval if isinstance(dots, int) else instruction.argval
+            yield _imported_source(name, package)
+
+
+def _stable(constant: Any) -> Any:
+    """A set's order differs from process to process."""
+    return sorted(map(ascii, constant)) if isinstance(constant, frozenset) else constant
+
+
+def _sample(items: Sequence[Any]) -> list[Any]:
+    return [*items[:: len(items) // MAX_ITEMS + 1], len(items)]
 
 
 def _references(function: FunctionType) -> Iterator[Any]:
@@ -149,10 +171,14 @@ def _references(function: FunctionType) -> Iterator[Any]:
             yield [vars(value)[name] for name in names if name in vars(value)]
 
 
-def _imported_source(name: str) -> str | None:
+def _imported_source(name: str, package: str | None) -> str | None:
     """The digest of a module of the user's that a function imports when it runs."""
     try:
+        name = importlib.util.resolve_name(name, package)
+        # Finding a module imports the packages above it, which must not load a whole library.
         spec = importlib.util.find_spec(name.partition(".")[0])
+        if spec and not _is_installed(spec.origin):
+            spec = importlib.util.find_spec(name)
     except (ImportError, ValueError):
         return None
     if spec is None or not spec.has_location or _is_installed(spec.origin):

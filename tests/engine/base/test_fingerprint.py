@@ -1,7 +1,9 @@
+import importlib
 import runpy
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 
 from downselect.base.fingerprint import file_fingerprint, fingerprint
@@ -93,3 +95,22 @@ def test_a_line_that_only_looks_like_a_comment_counts_in_other_files(tmp_path):
     before = file_fingerprint(deck)
     deck.write_text("# define MESH 2")
     assert file_fingerprint(deck) != before
+
+
+def test_code_counts_however_much_data_it_holds_and_so_does_a_table():
+    data, table = {str(n): [n] for n in range(300_000)}, pd.Series([1.0, 2.0])
+    assert fingerprint(lambda: (data, 1)) != fingerprint(lambda: (data, 2))
+    before = fingerprint(look_up := lambda: table)
+    table[1] = 3.0
+    assert fingerprint(look_up) != before
+
+
+def test_a_relative_import_inside_a_function_is_followed(tmp_path, monkeypatch):
+    (package := tmp_path / "solver_package").mkdir()
+    (package / "__init__.py").write_text("def evaluate(graph):\n    from .fit import steps")
+    (package / "fit.py").write_text("steps = 1")
+    monkeypatch.syspath_prepend(tmp_path)
+    evaluate = importlib.import_module("solver_package").evaluate
+    before = fingerprint(evaluate)
+    (package / "fit.py").write_text("steps = 2")
+    assert fingerprint(evaluate) != before
