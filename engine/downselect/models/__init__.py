@@ -9,6 +9,7 @@
 The networks share these, each of which builds on the next:
 
     learner     fits a network to labels, starting from its last weights
+    optimizers  the direction of each step
     training    the compiled programs that start, train and apply a network
     packing     graphs of mixed sizes as batches of a few fixed shapes
     network     the default architecture, and pooling for others

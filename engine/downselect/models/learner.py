@@ -15,6 +15,7 @@ from downselect.graphs.pool import Pool
 from downselect.history import History
 from downselect.models import training
 from downselect.models.network import Network, Widths
+from downselect.models.optimizers import MUON
 from downselect.models.packing import Inputs, Shape, Stack, pack_shuffled, padded
 from downselect.models.training import Loss, Recipe, Setup, Weights
 
@@ -22,17 +23,8 @@ BATCH = 32  # graphs in a step
 STACK_DEPTH = 50  # steps in one launch, over which the cost of launching is spread
 WARM_UP = 0.1  # the share of a fit over which the rate rises; it then falls linearly to 0
 FIRST_RATE = 0.05  # as a share of the peak, so that the first step is not wasted
-MAX_GRADIENT = 1.0  # one odd batch cannot undo a warm start
-WEIGHT_DECAY = 0.1  # strong, as there are only hundreds of results
 _MIN_INPUTS = 8  # fewer inputs are not scaled up any further
 _MIN_SIZE = 16  # all pools of small graphs share one compiled network
-
-ADAMW = optax.chain(
-    optax.clip_by_global_norm(MAX_GRADIENT),
-    optax.scale_by_adam(),
-    optax.add_decayed_weights(WEIGHT_DECAY),
-)
-"""Adam with decoupled weight decay (Loshchilov and Hutter, 2019)."""
 
 
 class NetworkState(NamedTuple):
@@ -71,7 +63,7 @@ class Learner:
 
     network: Callable[..., Any] = Network
     structural: bool = True
-    optimizer: optax.GradientTransformation = ADAMW
+    optimizer: optax.GradientTransformation = MUON
     steps: int = 300
     epochs: int = 60
     rate: float = 1e-2

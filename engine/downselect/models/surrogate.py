@@ -14,6 +14,7 @@ from downselect.graphs.pool import Pool
 from downselect.history import History
 from downselect.models.classifier import Classifier
 from downselect.models.learner import Learner, NetworkState
+from downselect.models.optimizers import ADAMW
 from downselect.protocols import Scores, State
 
 MODES = 32  # enough for the peaks of a smooth profile, which its metrics depend on
@@ -21,7 +22,8 @@ MAX_RESULTS = 3000  # it learns from the latest so many, which bounds the cost o
 MIN_RESULTS = 3  # fewer have no modes worth learning
 HUBER_DELTA = 0.5  # larger errors count linearly, so one wild field cannot steer a step
 LOSS_SCALE = 1 / 8  # brings the gradients to about the size that the optimiser clips at
-_LEARNER = Learner(structural=False, epochs=200)  # fields overfit more slowly than one number
+# Fields overfit more slowly than one number does, so they get more epochs.
+_LEARNER = Learner(structural=False, optimizer=ADAMW, epochs=200)
 
 
 class SurrogateState(NamedTuple):

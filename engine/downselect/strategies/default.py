@@ -16,6 +16,7 @@ from downselect.history import History
 from downselect.models.blend import Blend
 from downselect.models.classifier import Classifier
 from downselect.models.gaussian import GaussianProcess
+from downselect.models.optimizers import ADAMW
 from downselect.models.training import device
 from downselect.protocols import EXPECTED, Model, Outlook, Proposal, Recall, State
 from downselect.strategies import fitting, priors, recall
@@ -31,7 +32,7 @@ MIN_RESULTS = 8  # with fewer, a model ranks no better than chance
 def default_model() -> Blend:
     """Each member is the best on some kind of pool; docs/benchmarks.md has the ablations."""
     structural = Classifier()
-    plain = Classifier(structural=False, keep=0.0)
+    plain = Classifier(structural=False, optimizer=ADAMW, keep=0.0)
     return Blend([GaussianProcess(), structural, plain])
 
 
