@@ -81,7 +81,7 @@ class Symptom(StrEnum):
     """The evaluator said that the machine is at fault, as with `ds.Retry`."""
 
     @property
-    def is_verdict(self) -> bool:
+    def declares_bad_design(self) -> bool:
         """Whether the evaluator itself says that the design is bad."""
         return self in (Symptom.DECLARED, Symptom.NOT_FINITE)
 
@@ -97,6 +97,7 @@ class Outcome(NamedTuple):
         kind: The same without what is particular to one graph, so that like failures share it.
         details: The traceback, if there is one.
         seconds: How long it took, or NaN if it was told or looked up.
+        worker: Where it ran.
     """
 
     symptom: Symptom | None = None
@@ -106,13 +107,14 @@ class Outcome(NamedTuple):
     kind: str = ""
     details: str = ""
     seconds: float = math.nan
+    worker: str = ""
 
     @property
     def status(self) -> Status:
         """What the outcome says of the design by itself, before any blame is settled."""
         if self.symptom is None:
             return Status.OK
-        return Status.FAILED if self.symptom.is_verdict else Status.ERROR
+        return Status.FAILED if self.symptom.declares_bad_design else Status.ERROR
 
     @property
     def points_to_machine(self) -> bool:

@@ -68,6 +68,7 @@ class Proposal(NamedTuple):
 class Scores(NamedTuple):
     """A model's prediction of `history.target` for each row it was asked about.
 
+    `mean` is on that target's scale, the normal scores of the ranks, where higher is better.
     `spread` is a standard deviation, and `samples` has a row for each draw or committee member.
     `forecasts` is passed on as in `Proposal`: an array named like one that `evaluate` returns is
     a predicted field, and gets a PMSE map in the report.

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from downselect.analysis.tables import Attempt
+from downselect.analysis.tables import RuledEvaluation
 from downselect.evaluation import Fault, Origin, Ruling, Status
 
 
@@ -21,12 +21,12 @@ def counts_text(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
 
 
-def uncharged_text(attempts: Sequence[Attempt]) -> str:
+def uncharged_text(attempts: Sequence[RuledEvaluation]) -> str:
     """The evaluations that ran, or were told, but do not count against the budget."""
     return counts_text(Counter(filter(None, map(_why_uncharged, attempts))))
 
 
-def _why_uncharged(attempt: Attempt) -> str | None:
+def _why_uncharged(attempt: RuledEvaluation) -> str | None:
     ruling = attempt.verdict.ruling if attempt.verdict else None
     if attempt.evaluation.origin == Origin.CONTROL:
         return "controls" if attempt.status == Status.OK else "controls that failed"

@@ -8,13 +8,13 @@ import pandas as pd
 
 from downselect.evaluation import Evaluation, Fault, Outcome, Status, Verdict
 from downselect.study.judging import kind_of
-from downselect.study.standing import Standing, Trial
+from downselect.study.standing import Standing, Trial, status_of
 
 # So many characters of the evaluator's digest stand for a version that the user has not named.
 _SHORT_DIGEST = 8
 
 
-class Attempt(NamedTuple):
+class RuledEvaluation(NamedTuple):
     """An evaluation with the last word on it."""
 
     evaluation: Evaluation
@@ -23,13 +23,13 @@ class Attempt(NamedTuple):
 
     @property
     def status(self) -> Status:
-        return Status.FAILED if self.fault == Fault.DESIGN else self.evaluation.outcome.status
+        return status_of(self.evaluation.outcome, self.fault)
 
 
-def attempts_of(standing: Standing) -> list[Attempt]:
+def attempts_of(standing: Standing) -> list[RuledEvaluation]:
     verdicts = standing.rows.verdict_on
     return [
-        Attempt(evaluation, standing.fault(evaluation), verdicts.get(evaluation.number))
+        RuledEvaluation(evaluation, standing.fault(evaluation), verdicts.get(evaluation.number))
         for evaluation in standing.rows.evaluations
     ]
 
@@ -77,7 +77,9 @@ def trial_columns(trials: Sequence[Trial]) -> dict[str, Any]:
     }
 
 
-def attempt_table(attempts: Sequence[Attempt], ids: np.ndarray, first: list[str]) -> pd.DataFrame:
+def attempt_table(
+    attempts: Sequence[RuledEvaluation], ids: np.ndarray, first: list[str]
+) -> pd.DataFrame:
     """`result.attempts`. `first` names the metrics that come before the others."""
     evaluations = [attempt.evaluation for attempt in attempts]
     outcomes = [evaluation.outcome for evaluation in evaluations]
@@ -95,6 +97,7 @@ def attempt_table(attempts: Sequence[Attempt], ids: np.ndarray, first: list[str]
             "origin": texts([evaluation.origin for evaluation in evaluations]),
             "fault": texts([attempt.fault for attempt in attempts]),
             "version": texts(list(map(_version, evaluations))),
+            "worker": texts([outcome.worker for outcome in outcomes]),
             "verdict": texts([verdict and verdict.ruling for verdict in verdicts]),
             "note": texts([verdict and verdict.reason for verdict in verdicts]),
             "time": pd.to_datetime([each.time for each in evaluations], unit="s", utc=True),

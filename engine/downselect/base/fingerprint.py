@@ -18,10 +18,11 @@ import sys
 import sysconfig
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from numbers import Number
 from pathlib import Path, PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,27 +32,64 @@ MAX_ITEMS, MAX_OBJECTS = 2_000, 200_000
 # Larger files are data or programs, whose bytes count. Parsing them would only take time.
 MAX_SCRIPT_BYTES = 2**22
 _SCRIPTS = (".py", ".sh")
+_SIMPLE = str | bytes | Number | enum.Enum | PurePath | range | None
+
+
+class Reach(NamedTuple):
+    """What a piece of code leads to.
+
+    Attributes:
+        digest: Of all but the content of the `scripts`.
+        scripts: The Python and shell scripts that it names.
+        modules: The files that hold the user's code among it.
+        imported: The digests of the user's modules that it imports only when it runs.
+    """
+
+    digest: str
+    scripts: list[Path]
+    modules: list[Path]
+    imported: list[str]
+
+
+class _Import(NamedTuple):
+    """One of the user's modules that a function imports when it runs."""
+
+    path: Path
 
 
 def fingerprint(item: Any) -> str:
     """A digest of a function, a callable object or plain data. It is the same in every process."""
-    digest = hashlib.blake2b(digest_size=12)
+    reached = reach(item)
+    parts = [reached.digest, *map(file_fingerprint, reached.scripts)]
+    return hashlib.blake2b(" ".join(parts).encode(), digest_size=12).hexdigest()
+
+
+def reach(item: Any) -> Reach:
+    digest, scripts, modules, imported = hashlib.blake2b(), [], [], []
     seen: dict[int, Any] = {}
     waiting = deque([item])  # breadth first, so that code comes before the bulk of any data
     for _ in range(MAX_OBJECTS):
         if not waiting:
             break
         item = waiting.popleft()
-        if item is None or isinstance(item, str | bytes | Number | enum.Enum | PurePath | range):
+        if isinstance(item, _SIMPLE):
             digest.update(ascii(item).encode())
             if isinstance(item, str | Path) and _names_a_script(str(item)):
-                digest.update(file_fingerprint(Path(item)).encode())
+                scripts.append(Path(item).absolute())
+        elif isinstance(item, _Import):
+            modules.append(item.path)
+            imported.append(file_fingerprint(item.path))
+            digest.update(imported[-1].encode())
         elif isinstance(item, tuple):
             waiting += [*_sample(item), type(item) if hasattr(item, "_fields") else None]
         elif id(item) not in seen:
             seen[id(item)] = item  # held, so that no other object can take its id
-            waiting += _parts(item)
-    return digest.hexdigest()
+            if isinstance(item, FunctionType) and not _is_installed(item.__code__.co_filename):
+                modules.append(Path(item.__code__.co_filename))
+            # An object that cannot be looked into must not end a search.
+            with suppress(Exception):
+                waiting += _parts(item)
+    return Reach(digest.hexdigest(), list(dict.fromkeys(scripts)), modules, imported)
 
 
 def file_fingerprint(path: Path) -> str:
@@ -76,7 +114,7 @@ def _parts(item: Any) -> list[Any]:
         case list():
             return _sample(item)
         case set() | frozenset():
-            return sorted(map(fingerprint, item))
+            return _sample(sorted(map(_stable, item), key=ascii))
         case np.ndarray() if item.dtype.kind in "biufcSU":
             return [item.shape, hashlib.blake2b(item.tobytes()).hexdigest()]
         case np.ndarray():
@@ -87,6 +125,10 @@ def _parts(item: Any) -> list[Any]:
             return [item.func, item.args, item.keywords]
         case MethodType():
             return [item.__func__, item.__self__]
+        case staticmethod() | classmethod():
+            return [item.__func__]
+        case _ if hasattr(type(item), "adj"):  # a networkx graph
+            return [item.graph, dict(item.nodes(data=True)), list(item.edges(data=True))]
         case property():
             return [item.fget]
         case functools.cached_property():
@@ -104,14 +146,16 @@ def _parts(item: Any) -> list[Any]:
         return [getattr(item, "__module__", None), getattr(item, "__qualname__", None)]
     # A library's object holds its internal state, unless it is there to be called with settings.
     has_settings = not _in_library(type(item)) or callable(item) or _is_settings(item)
-    return [type(item), getattr(item, "__dict__", None) if has_settings else None]
+    if not has_settings:
+        return [type(item)]
+    slots = [getattr(item, name, None) for name in getattr(item, "__slots__", ())]
+    return [type(item), getattr(item, "__dict__", None), slots]
 
 
 def _is_own(name: str, member: Any) -> bool:
     """Whether a class's member was written by its author, and not added by Python."""
-    if name == "__firstlineno__":  # since Python 3.13; a comment above the class changes it
-        return False
-    return not name.startswith("_") or isinstance(member, FunctionType | staticmethod | Number)
+    added = name.startswith(("__", "_abc_"))
+    return not added or isinstance(member, FunctionType | staticmethod | classmethod)
 
 
 def _is_settings(item: Any) -> bool:
@@ -141,9 +185,13 @@ def _code_parts(function: FunctionType) -> Iterator[Any]:
             yield _imported_source(name, package)
 
 
-def _stable(constant: Any) -> Any:
-    """A set's order differs from process to process."""
-    return sorted(map(ascii, constant)) if isinstance(constant, frozenset) else constant
+def _stable(value: Any) -> Any:
+    """`value` without what differs from process to process: a set's order, and addresses."""
+    if isinstance(value, frozenset):
+        return sorted(map(_stable, value), key=ascii)
+    if isinstance(value, tuple):
+        return tuple(map(_stable, value))
+    return value if isinstance(value, _SIMPLE) else type(value).__name__
 
 
 def _sample(items: Sequence[Any]) -> list[Any]:
@@ -171,8 +219,7 @@ def _references(function: FunctionType) -> Iterator[Any]:
             yield [vars(value)[name] for name in names if name in vars(value)]
 
 
-def _imported_source(name: str, package: str | None) -> str | None:
-    """The digest of a module of the user's that a function imports when it runs."""
+def _imported_source(name: str, package: str | None) -> _Import | None:
     try:
         name = importlib.util.resolve_name(name, package)
         # Finding a module imports the packages above it, which must not load a whole library.
@@ -183,7 +230,7 @@ def _imported_source(name: str, package: str | None) -> str | None:
         return None
     if spec is None or not spec.has_location or _is_installed(spec.origin):
         return None
-    return file_fingerprint(Path(str(spec.origin)))
+    return _Import(Path(str(spec.origin)))
 
 
 def _in_library(kind: type) -> bool:

@@ -60,7 +60,7 @@ def ask(
     pending: Annotated[bool, typer.Option("--pending", help="List those already out.")] = False,
 ) -> None:
     """Hand out the next graphs, as a CSV table to fill in and tell."""
-    from downselect.execution.handouts import hand_out, write_handout
+    from downselect.execution.by_hand.handouts import hand_out, write_handout
 
     study = ds.Study.open(folder)
     if out and out.exists():
@@ -82,7 +82,7 @@ def tell(
     correct: Annotated[bool, typer.Option("--correct", help="Replace earlier values.")] = False,
 ) -> None:
     """Record results, all or none. Those never asked for are imported, and spend no budget."""
-    from downselect.execution.told import tell_files
+    from downselect.execution.by_hand.told import tell_files
 
     study = ds.Study.open(folder)
     told = tell_files(study, results, correct)

@@ -1,1 +1,22 @@
-"""Running evaluations: where they run, when to stop, and whose fault a failure is."""
+"""Running evaluations: where they run, when to stop, and whose fault a failure is.
+
+A run, from the outside in:
+
+    plan             the budget and the other arguments of a run
+    runner           takes the study, mends what the last run left, and tidies up
+    scheduling       keeps the workers busy
+    flight           starts each evaluation, and hands its outcome to the fault policy
+    faults           the fault policy, which stores each outcome with its blame; on `evidence`
+    controls         evaluates graphs again to test the machine, and waits out an outage
+    evaluator_check  notices that the evaluator was edited
+    stopping         the reasons to stop
+
+Where an evaluation happens:
+
+    places           this process, workers, or an executor; `dask_cluster` is one more
+    worker           a child process, to which `shipping` sends the evaluator
+    evaluator        calls the user's function, and always gives an `Outcome`
+    command          runs an outside program in one of the `jobs` folders; see `program_output`
+
+`by_hand` is for evaluations that a person runs.
+"""

@@ -81,7 +81,7 @@ class Command(jobs.JobEvaluator):
                 outcome = outcome._replace(symptom=Symptom.RETRY)
             raise OutcomeError(outcome)
         if (job / jobs.RESULT).exists():
-            result = written_result(job / jobs.RESULT, required)
+            result = written_result(job / jobs.RESULT)
         else:
             result = printed_result(job / jobs.OUTPUT, required)
         if isinstance(result, Outcome):

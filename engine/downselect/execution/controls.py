@@ -1,14 +1,20 @@
 """Running controls, and waiting out an outage."""
 
 import itertools
+import re
 import time
 
-from downselect.evaluation import Fault, Outcome, Status
+from downselect.evaluation import Holder, Origin, Outcome, Status
 from downselect.execution.evaluator_check import EvaluatorCheck
 from downselect.execution.faults import FaultPolicy
 from downselect.execution.flight import Flight
 from downselect.execution.stopping import StopRules
 from downselect.study.study import Study
+
+# Controls take turns among this many graphs, in case one of them has stopped working by itself.
+CONTROL_GRAPHS = 3
+# How an evaluator fails that makes a folder for each graph, and meets a graph for the second time.
+_RAN_BEFORE = re.compile(r"FileExistsError|file exists|already exists", re.I)
 
 
 class Controls:
@@ -24,57 +30,75 @@ class Controls:
     ) -> None:
         self._study, self._flight, self._faults = study, flight, faults
         self._rules, self._check = rules, check
+        self._failed_rows: set[int] = set()
 
     def test_machine(self) -> bool:
         """Run controls until one passes, and say whether there was an outage."""
-        rows = self._faults.control_rows()
-        if not rows:  # all that had worked has been redone since
-            self.await_first_result()
-            return True
-        started, since = self._faults.tick(), time.monotonic()
-        outcome = self._flight.control(rows[0])
-        if outcome.status == Status.OK:
+        rows = itertools.cycle(self._control_rows())
+        first = next(rows, None)
+        if first is None:  # all that had worked has been redone since
+            self._faults.start_over()
+            return False
+        started = self._faults.tick()
+        failure = self._failure_of_control(first)
+        if failure is None:
             self._faults.machine_worked(started)
             return False
-        self._faults.machine_failed(outcome)
-        for row in itertools.cycle(rows[1:] + rows[:1]):
-            since = self._back_off(outcome, since)
-            outcome = self._flight.control(row)
-            if outcome.status == Status.OK:
-                break
-        self._faults.outage_ended()
+        self._faults.machine_failed(failure, self._faults.doubtful)
+        while failure is not None:
+            self._back_off(failure)
+            failure = self._failure_of_control(next(rows))
+        self._faults.mark_outage()
         return True
 
     def await_first_result(self) -> None:
         """Wait out an outage before anything has worked, by trying its victims in turn."""
-        outcome, since = self._faults.last_failure, time.monotonic()
+        faults, ledger, victims = self._faults, self._study.ledger, list[int]()
         self._flight.drain()
-        if self._faults.has_worked and self._faults.control_rows():
-            return
-        ledger = self._study.ledger
-        for row in itertools.cycle(self._faults.machine_failed(outcome)):
-            since = self._back_off(outcome, since)
-            started, request = self._faults.tick(), ledger.requested(row).request
-            outcome = self._flight.evaluate_now(row, request.attempt)
-            if not outcome.points_to_machine:
-                with self._study.store.transaction():
-                    self._faults.record(request, outcome, started, self._check.code)
-                return
-            ledger.record_control(row, outcome, Fault.MACHINE, self._check.code)
+        while not faults.has_worked and faults.looks_like_outage() and not self._flight.trouble:
+            failure = faults.doubtful[-1].outcome
+            struck = [trial for trial in faults.doubtful if trial.outcome.status == Status.ERROR]
+            faults.machine_failed(failure, struck)
+            victims += [trial.row for trial in struck]
+            self._back_off(failure)
+            with self._study.store.transaction():
+                trial = ledger.requested(victims.pop(0))
+                queued = [trial] if trial.status == Status.QUEUED else []
+                requests = ledger.hand_out(queued, Holder.RUNNER)
+            for request in requests:
+                self._flight.start(request)
+            self._flight.drain()
 
     def verify_evaluator(self) -> None:
         self._flight.drain()
         self._check.verify(self._patient_control)
 
-    def _patient_control(self, row: int) -> Outcome:
-        """A control's outcome, once it is not plainly the machine's failure."""
-        since = time.monotonic()
-        while (outcome := self._flight.control(row)).points_to_machine:
-            since = self._back_off(outcome, since)
+    def _control_rows(self) -> list[int]:
+        """The quickest graphs that have worked. An imported result shows nothing of the machine."""
+        worked = [t for t in self._study.trials(Status.OK) if t.origin != Origin.IMPORTED]
+        worked.sort(
+            key=lambda t: (t.row in self._failed_rows, not t.from_runner, t.outcome.seconds)
+        )
+        return [trial.row for trial in worked[:CONTROL_GRAPHS]]
+
+    def _failure_of_control(self, row: int) -> Outcome | None:
+        """Run a control. None means that the machine works."""
+        outcome = self._flight.control(row)
+        is_new = all(trial.outcome.kind != outcome.kind for trial in self._faults.doubtful)
+        if outcome.status == Status.OK or (is_new and _RAN_BEFORE.search(outcome.reason)):
+            return None
+        self._failed_rows.add(row)
         return outcome
 
-    def _back_off(self, outcome: Outcome, since: float) -> float:
-        """Pause, given the time `since` which the wait is not yet counted; return the new one."""
-        now = time.monotonic()
-        self._flight.pause(self._rules.next_pause(outcome, now - since))
-        return now
+    def _patient_control(self, row: int) -> Outcome:
+        """A control's outcome, once it is not plainly the machine's failure."""
+        while (outcome := self._flight.control(row)).points_to_machine:
+            self._back_off(outcome)
+        return outcome
+
+    def _back_off(self, failure: Outcome) -> None:
+        """Pause after a failure. The time that it took counts as time waited, too."""
+        self._rules.note_waited(failure.seconds)
+        started = time.monotonic()
+        self._flight.pause(self._rules.next_pause(failure))
+        self._rules.note_waited(time.monotonic() - started)

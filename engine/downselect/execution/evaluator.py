@@ -1,11 +1,14 @@
 """The user's function, made to give an `Outcome` whatever happens."""
 
+import os
+import platform
+import threading
 import time
 import traceback
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from downselect.base import plain
+from downselect.base import plain, signals
 from downselect.base.errors import Terminated
 from downselect.evaluation import Outcome, Status
 from downselect.execution.jobs import JobEvaluator, Label
@@ -24,10 +27,8 @@ class Evaluator(NamedTuple):
     def __call__(self, graph: "nx.Graph", label: Label | None = None) -> Outcome:
         started = time.perf_counter()
         try:
-            if isinstance(self.evaluate, JobEvaluator):
-                result = self.evaluate(graph, self.required, label)
-            else:
-                result = self.evaluate(graph)
+            more = (self.required, label) if isinstance(self.evaluate, JobEvaluator) else ()
+            result = signals.interruptible(self.evaluate, graph, *more)
             outcome = interpret(result, self.required)
             if isinstance(result, Outcome):  # which has been timed already
                 return outcome
@@ -37,4 +38,10 @@ class Evaluator(NamedTuple):
             outcome = interpret(error, self.required)
             if outcome.status == Status.ERROR and not isinstance(error, OutcomeError):
                 outcome = outcome._replace(details=plain.printable(traceback.format_exc()))
-        return outcome._replace(seconds=time.perf_counter() - started)
+        seconds, thread = time.perf_counter() - started, threading.current_thread().name
+        return outcome._replace(seconds=seconds, worker=worker_name(thread))
+
+
+def worker_name(part: str) -> str:
+    """The name of a thread or a child of this process, among all the workers of a cluster."""
+    return f"{platform.node()}, process {os.getpid()}, {part}"

@@ -1,22 +1,20 @@
 """Noticing that the evaluator has been edited, and testing whether its values have changed.
 
-A study keeps a digest of its evaluator's code, or of a command and the files that it names. When
-that changes, a few earlier results are evaluated again as controls. If they agree, the search goes
-on. If not, the old results may not rank beside new ones without the user's word.
+When the evaluator's digest changes, a few earlier results are evaluated again as controls. If they
+agree, the search goes on. If not, the old results may not rank beside new ones without the user's
+word.
 """
 
 import logging
 import math
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from downselect.base.errors import EvaluatorChanged, Stopped
-from downselect.base.fingerprint import file_fingerprint, fingerprint
-from downselect.evaluation import Outcome, Ruling, Status, Symptom
-from downselect.execution.command import Command
+from downselect.evaluation import Outcome, Status, Symptom
+from downselect.execution.evaluator_watch import EvaluatorWatch
+from downselect.execution.places import Place
 from downselect.storage.migrations import UNKNOWN_CODE
 from downselect.study.standing import FINISHED, Trial
 from downselect.study.study import Study
@@ -33,35 +31,49 @@ log = logging.getLogger("downselect")
 
 
 class EvaluatorCheck:
-    """`code` is the digest of the evaluator as it was last verified."""
-
-    def __init__(self, study: Study) -> None:
-        self._study, self._store = study, study.store
-        self._evaluate = study.problem.evaluate
+    def __init__(self, study: Study, place: Place) -> None:
+        self._study, self._store, self._place = study, study.store, place
         with self._store.transaction(write=False):
-            self._accepted: list[str] = self._store.setting("code") or []
-            self._outputs = set(self._store.setting("command_outputs") or [])
-        self._stamps = self._file_stamps()
-        self.code = self._digest()
+            outputs = self._store.setting("command_outputs") or []
+        self._watch = EvaluatorWatch(study.problem.evaluate, outputs, place.imports_afresh)
+        self._verified = False
+
+    @property
+    def code(self) -> str:
+        """The digest of the evaluator, as it was last looked at."""
+        return self._watch.digest
 
     def edited(self) -> bool:
-        """Whether a file that the command names has changed during the run."""
-        return self._file_stamps() != self._stamps
+        """Whether a file of the evaluator's has changed during the run."""
+        return bool(self._watch.changed_files())
 
     def verify(self, control: Control) -> None:
         """Make sure that new results may rank beside the old ones, or raise."""
-        self._stamps, self.code = self._file_stamps(), self._digest()
-        if self.code not in self._accepted:
+        self._verified = False
+        reloaded = self._watch.look_again()
+        if reloaded:
+            self._place.renew()  # so that every worker has the modules as they are now
+        with self._store.transaction(write=False):
+            accepted = self._store.setting("accepted_code") or {}
+        if reloaded or self.code not in accepted.values():
             old = [trial for trial in self._study.trials(*FINISHED) if trial.from_runner]
             if old and not self._is_vouched_for(old):
                 self._compare(old, control)
-            self._accepted = []
-        self._accept(self.code)
+            accepted = {"fresh": self.code}
+        problem = self._study.problem
+        with self._store.transaction():
+            self._store.set(accepted_code=accepted, command_files=self._watch.description)
+            self._store.set(evaluator=problem.evaluator_name, code_settled_for=problem.version)
+            if problem.reference:
+                self._store.set(reference=problem.reference)
+        self._verified = True
 
     def note_state(self) -> None:
         """After a run: what an evaluator changed in itself, such as a counter, is no edit."""
-        if self.code in self._accepted and not isinstance(self._evaluate, Command):
-            self._accept(self._digest())
+        if self._verified and (digest := self._watch.digest_after_run()):
+            with self._store.transaction():
+                accepted = self._store.setting("accepted_code")
+                self._store.set(accepted_code=accepted | {"after a run": digest})
 
     def _is_vouched_for(self, old: list[Trial]) -> bool:
         """Whether the user's word, or the little that format 1 kept, says that nothing changed."""
@@ -76,31 +88,27 @@ class EvaluatorCheck:
         return self._study.on_change == OnChange.ACCEPT
 
     def _compare(self, old: list[Trial], control: Control) -> None:
-        ledger = self._study.ledger
-        failed = [trial for trial in old if trial.status != Status.OK]
         repeats = [(trial, control(trial.row)) for trial in self._samples(old)]
         if repeats and self._only_outputs_changed():
             return
-        if repeats and all(outcome.symptom == Symptom.EXCEPTION for _, outcome in repeats):
-            trial, outcome = repeats[0]
-            stop = Stopped(
-                f"The evaluator has been edited, and now fails on graph {trial.id!r}, which worked "
-                f"before: {outcome.reason}\nNothing was spent. Put that right and resume."
+        _check_it_runs(repeats)
+        difference = next(filter(None, (self._difference(*pair) for pair in repeats)), None)
+        if difference is None:
+            self._retry_mended(old, control)
+        elif self._study.on_change:
+            apply_change(self._study.ledger, old, self._study.on_change, _REASON)
+        else:
+            raise EvaluatorChanged(
+                f"The evaluator has changed: {difference}. Nothing was spent. {WAYS_ON} "
+                "If the evaluator is noisy, accept once, and give the problem a version=."
             )
-            stop.details = outcome.details
-            raise stop
-        if difference := next(filter(None, (self._difference(*pair) for pair in repeats)), None):
-            if self._study.on_change is None:
-                raise EvaluatorChanged(
-                    f"The evaluator has changed: {difference}. Nothing was spent. {WAYS_ON} "
-                    "If the evaluator is noisy, accept once, and give the problem a version=."
-                )
-            apply_change(ledger, old, self._study.on_change, _REASON)
-        elif failed and (not repeats or control(failed[-1].row).status == Status.OK):
+
+    def _retry_mended(self, old: list[Trial], control: Control) -> None:
+        """Queue the old failures again if one of them now works, or if nothing had worked."""
+        failed = [trial for trial in old if trial.status != Status.OK]
+        if failed and (len(failed) == len(old) or control(failed[-1].row).status == Status.OK):
             log.warning("The evaluator was edited, so its %d failures run again.", len(failed))
-            with self._store.transaction():
-                for trial in failed:
-                    ledger.try_again(trial, Ruling.REDONE, _REASON)
+            apply_change(self._study.ledger, failed, OnChange.REDO, _REASON)
 
     def _samples(self, old: list[Trial]) -> list[Trial]:
         """The best result and the latest one that differs from it, by the first goal."""
@@ -127,45 +135,28 @@ class EvaluatorCheck:
         return None
 
     def _only_outputs_changed(self) -> bool:
-        """A file that changed while the controls ran is one that the command writes, such as a log.
+        """A file that changed while the controls ran is one that the evaluator writes, as a log is.
 
         Such files are no longer watched. This says whether the rest is as it was.
         """
-        now = self._file_stamps()
-        written = {str(path) for path in self._stamps if now.get(path) != self._stamps[path]}
+        written = self._watch.changed_files()
         if not written:
             return False
-        self._outputs |= written
+        outputs = self._watch.ignore(written)
         with self._store.transaction():
-            self._store.set(command_outputs=sorted(self._outputs))
+            self._store.set(command_outputs=outputs)
             before = self._store.setting("command_files") or {}
-        self._stamps, self.code = self._file_stamps(), self._digest()
-        return self._description() == {k: v for k, v in before.items() if k not in written}
+        rest = {name: digest for name, digest in before.items() if name not in outputs}
+        return self._watch.description == rest
 
-    def _accept(self, code: str) -> None:
-        # The first is the evaluator as a new process makes it, and the last is as this one left it.
-        self._accepted = list(dict.fromkeys([*self._accepted[:1], code]))
-        problem = self._study.problem
-        with self._store.transaction():
-            self._store.set(code=self._accepted, evaluator=problem.evaluator_name)
-            self._store.set(code_settled_for=problem.version, command_files=self._description())
-            if problem.reference:
-                self._store.set(reference=problem.reference)
 
-    def _digest(self) -> str:
-        is_command = isinstance(self._evaluate, Command)
-        return fingerprint(self._description() if is_command else self._evaluate)
-
-    def _description(self) -> dict[str, Any]:
-        """A command's words, and the digest of each file that it reads."""
-        if not isinstance(self._evaluate, Command):
-            return {}
-        files = {str(path): file_fingerprint(path) for path in self._watched()}
-        return {"": self._evaluate.words, **files}
-
-    def _watched(self) -> list[Path]:
-        files = self._evaluate.files if isinstance(self._evaluate, Command) else []
-        return [path for path in files if str(path) not in self._outputs]
-
-    def _file_stamps(self) -> dict[Path, tuple[int, int]]:
-        return {path: (path.stat().st_mtime_ns, path.stat().st_size) for path in self._watched()}
+def _check_it_runs(repeats: list[tuple[Trial, Outcome]]) -> None:
+    """An edit after which every control raises is a mistake, and not a new version."""
+    if repeats and all(outcome.symptom == Symptom.EXCEPTION for _, outcome in repeats):
+        trial, outcome = repeats[0]
+        stop = Stopped(
+            f"The evaluator has been edited, and now fails on graph {trial.id!r}, which worked "
+            f"before: {outcome.reason}\nNothing was spent. Put that right and resume."
+        )
+        stop.details = outcome.details
+        raise stop

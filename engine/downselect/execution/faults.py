@@ -1,49 +1,51 @@
 """The fault policy: whose fault a failure was, and so whether it is paid for and learned from.
 
 An exception may mean a bad design or a licence server that is down, and its type is only a hint.
-Two tests settle it.
+Three tests settle it.
 
 A *repeat* tests the design. A failure starts as a suspect, which costs nothing and teaches nothing.
-Once a later evaluation has worked, the graph is tried again, and if it fails in the same way the
-design is bad. When a kind of failure has proved to be the design's on a few graphs, it is believed
-without a repeat.
+Once an evaluation that began after it has worked (a *witness*), the graph is tried again, and if it
+fails in the same way the design is bad. When a kind of failure has proved to be the design's on a
+few graphs, it is believed without a repeat.
 
 A *control* tests the machine: a graph that has worked is evaluated again. One is run when a streak
-of failures is unlikely, and when suspects are waiting and nothing else is running. If it fails,
-every failure since the last success is withdrawn, even those that were believed.
+of failures is unlikely, and when suspects need a witness and nothing else is running. If it fails,
+every failure without a witness is withdrawn, even those that were believed.
+
+The *other workers* test a worker. If only one keeps failing, its failures are withdrawn.
 """
 
 import itertools
+import logging
 import math
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from downselect.evaluation import Fault, Origin, Outcome, Request, Ruling, Status, Symptom
+from downselect.execution.evidence import KindRecord, Tally, WorkerRecord, streak_probability
 from downselect.study.ledger import MACHINE_TRIES, Ledger
 from downselect.study.standing import FINISHED, Trial
 
 # A streak that chance would give less often than this calls for a control. That is also about the
 # most that such controls add to a calm run.
 UNLIKELY = 0.005
-# A kind of failure is believed once it has repeated on this many graphs, and on one more for each
-# time that it turned out to be the machine's.
-GRAPHS_TO_BELIEVE = 2
-# One in so many failures of a believed kind is repeated all the same, in case the belief is wrong.
-SPOT_CHECK_EVERY = 100
+# Calling a worker broken repeats its whole streak, so that takes far stronger evidence.
+UNLIKELY_FOR_A_WORKER = 1e-4
 # How often a graph must fail in the same way to be a bad design. Running out of memory and being
-# pre-empted both show as a kill, so that takes one more, and is never believed of another graph.
+# pre-empted both show as a kill, so that takes one more.
 STRIKES, STRIKES_IF_KILLED = 2, 3
 # A kind that comes and goes could strike twice by chance.
 MORE_STRIKES_IF_FLAKY = 2
 # A graph that fails in a new way each time is a bad design after this many tries.
 MOST_TRIES = 6
-# Controls take turns among this many graphs, in case one of them has stopped working by itself.
-CONTROL_GRAPHS = 3
 # A scheduler's signal may reach the simulators this long before it reaches the run.
 SIGNAL_LAG_SECONDS = 10.0
 _NEVER_THE_DESIGNS = (Symptom.RETRY, Symptom.INTERRUPTED)
+_NEVER_BELIEVED = (*_NEVER_THE_DESIGNS, Symptom.KILLED, Symptom.AMBIGUOUS)
+
+log = logging.getLogger("downselect")
 
 
 class _Failure(NamedTuple):
@@ -55,12 +57,11 @@ class _Failure(NamedTuple):
 
 
 class FaultPolicy:
-    """Records a run's outcomes, and rules on its failures.
+    """Stores a run's outcomes, and rules on its failures.
 
     Attributes:
-        streak: The failures in a row, controls apart.
-        given_up: The graphs in a row that were left as errors.
-        last_failure: The latest outcome that was not a result.
+        tally: All the study's outcomes but controls and imports.
+        given_up: The graphs that were left as errors since the last success.
     """
 
     def __init__(self, ledger: Ledger, keep_going: bool) -> None:
@@ -70,14 +71,15 @@ class FaultPolicy:
 
     def start_over(self) -> None:
         """Forget all but what the study's rows say, as after a change of evaluator."""
-        self._unwitnessed: list[_Failure] = []  # no evaluation that began after them has worked yet
-        self._suspects: list[Trial] = []  # witnessed, and waiting for their turn to be repeated
-        self._repeating: dict[int, str] = {}  # the kind of failure that each repeat is testing
-        self._proved, self._passed, self._believed = Counter[str](), Counter[str](), Counter[str]()
-        self._outage_tick = self._streak_at_control = 0
-        self.streak = self._successes = self._failures = 0
+        self.tally = Tally()
         self.given_up: list[Trial] = []
-        self.last_failure = Outcome()
+        self._kinds: dict[str, KindRecord] = defaultdict(KindRecord)
+        self._workers: dict[str, WorkerRecord] = defaultdict(WorkerRecord)
+        self._unwitnessed: list[_Failure] = []
+        self._due: list[Trial] = []  # suspects that wait only for their turn to be repeated
+        self._repeating: dict[int, str] = {}  # by row, the kind that each repeat is testing
+        self._outage_tick = 0
+        self._streak_at_control = 0
         self._recall_earlier_runs()
 
     def tick(self) -> int:
@@ -86,38 +88,43 @@ class FaultPolicy:
 
     @property
     def has_worked(self) -> bool:
-        return self._successes > 0
+        return self.tally.successes > 0
 
     @property
-    def unsettled(self) -> int:
-        """The suspects. Each holds a place in the budget, since it may prove a bad design."""
-        waiting = sum(failure.trial.fault == Fault.UNKNOWN for failure in self._unwitnessed)
-        return waiting + len(self._suspects)
+    def doubtful(self) -> list[Trial]:
+        """The failures without a witness, oldest first."""
+        return [failure.trial for failure in self._unwitnessed]
 
     @property
-    def awaits_success(self) -> bool:
-        """Whether a suspect cannot be repeated until something has worked."""
-        return any(failure.trial.fault == Fault.UNKNOWN for failure in self._unwitnessed)
+    def awaiting_witness(self) -> int:
+        """The suspects that cannot be repeated until something has worked."""
+        return sum(trial.fault == Fault.UNKNOWN for trial in self.doubtful)
+
+    @property
+    def suspects(self) -> int:
+        """Each holds a place in the budget, since it may prove a bad design."""
+        return self.awaiting_witness + len(self._due)
+
+    def streak_is_unlikely(self) -> bool:
+        """Whether to run a control. After one that passed, the streak must first double."""
+        tally = self.tally
+        if not tally.streak or tally.streak < 2 * self._streak_at_control:
+            return False
+        return streak_probability(tally.streak, tally.successes, tally.failures) < UNLIKELY
 
     def looks_like_outage(self) -> bool:
         """Whether the latest failure points to the machine, for when there is no control to ask."""
-        return self.last_failure.points_to_machine and bool(self._unwitnessed)
+        return any(trial.outcome.points_to_machine for trial in self.doubtful[-1:])
 
     def record(self, request: Request, outcome: Outcome, started: int, code: str) -> None:
         """Store what an evaluation gave. `code` is the digest of the evaluator that ran."""
-        row = request.row
-        earlier = self._ledger.repeated(row)
-        self._repeating.pop(row, None)
+        earlier = self._ledger.repeated(request.row)
+        self._repeating.pop(request.row, None)
         fault = self._blame(outcome, earlier)
-        trial = self._ledger.record(row, request.attempt, outcome, fault, code)
-        self._learn(trial, earlier)
+        trial = self._ledger.record(request.row, request.attempt, outcome, fault, code)
+        self._learn_from_repeat(trial, earlier)
         if outcome.status == Status.OK:
-            self._successes += 1
-            self._failures += self.streak
-            self.streak = self._streak_at_control = 0
-            self.given_up = []
-            if not math.isnan(outcome.seconds):  # a result that was looked up shows nothing
-                self.machine_worked(started)
+            self._succeeded(outcome, started)
         elif trial.from_runner:  # and not a person's result, which came first
             self._failed(trial, len(earlier) + 1, started)
 
@@ -125,50 +132,28 @@ class FaultPolicy:
         """An evaluation or a control has worked, so the machine was up after it `started`."""
         witnessed = [failure.trial for failure in self._unwitnessed if failure.tick < started]
         self._unwitnessed = [failure for failure in self._unwitnessed if failure.tick > started]
-        self._suspects += [trial for trial in witnessed if trial.fault == Fault.UNKNOWN]
-        self._streak_at_control = self.streak
+        self._due += [trial for trial in witnessed if trial.fault == Fault.UNKNOWN]
+        self._streak_at_control = self.tally.streak
 
-    def machine_failed(self, outcome: Outcome) -> list[int]:
-        """A control failed. Withdraw the failures since the last success, and give their rows."""
-        self._passed[outcome.kind] += 1
-        rows = self._withdraw(self._unwitnessed, Ruling.MACHINE_FAULT, outcome.reason)
-        self._unwitnessed, self.given_up = [], []
-        self.streak = self._streak_at_control = 0
-        self._outage_tick = self.tick()
-        return rows
+    def machine_failed(self, outcome: Outcome, victims: list[Trial]) -> None:
+        """An outage has shown itself by this outcome. Withdraw its victims among the `doubtful`."""
+        self._kinds[outcome.kind].disproved += 1
+        self._withdraw(victims, Ruling.MACHINE_FAULT, outcome.reason)
+        self.given_up = []
+        self.tally.streak = self._streak_at_control = 0
+        for worker in self._workers.values():
+            worker.streak, worker.latest = 0, []
+        self.mark_outage()
 
-    def outage_ended(self) -> None:
+    def mark_outage(self) -> None:
         """Whatever started before now and still fails is the outage's doing."""
         self._outage_tick = self.tick()
 
     def interrupted(self) -> None:
         """The run is being stopped. The same signal may have caused the latest failures."""
         since = time.monotonic() - SIGNAL_LAG_SECONDS
-        recent = [failure for failure in self._unwitnessed if failure.time > since]
+        recent = [failure.trial for failure in self._unwitnessed if failure.time > since]
         self._withdraw(recent, Ruling.UNSETTLED, "the run was stopped")
-
-    def streak_is_unlikely(self) -> bool:
-        """Whether to run a control. After one that passed, the streak must first double.
-
-        With s successes and f failures before it, and a uniform prior on the failure rate, a streak
-        of n has the probability ∏ (f + 1 + i) / (s + f + 2 + i), over i from 0 to n − 1.
-        """
-        if not self.streak or self.streak < 2 * self._streak_at_control:
-            return False
-        chance, failures, total = 1.0, self._failures + 1, self._successes + self._failures + 2
-        for step in range(self.streak):
-            chance *= (failures + step) / (total + step)
-        return chance < UNLIKELY
-
-    def ends_in_doubt(self) -> bool:
-        """Whether the run would end on an accident, which could be the start of an outage."""
-        return any(each.trial.outcome.status == Status.ERROR for each in self._unwitnessed)
-
-    def control_rows(self) -> list[int]:
-        """The quickest graphs that have worked. An imported result shows nothing of the machine."""
-        worked = [t for t in self._ledger.trials(Status.OK) if t.origin != Origin.IMPORTED]
-        worked.sort(key=lambda trial: (not trial.from_runner, trial.outcome.seconds))
-        return [trial.row for trial in worked[:CONTROL_GRAPHS]]
 
     def queue_repeats(self, idle: bool) -> int:
         """Queue the suspects whose turn it is, and return how many.
@@ -177,14 +162,15 @@ class FaultPolicy:
         """
         if idle:
             self._repeating.clear()
-        suspects, self._suspects, queued = self._suspects, [], 0
-        for trial in filter(self._stands, suspects):
-            outcome = trial.outcome
-            lacking = self._proofs_lacking(outcome)
-            if self._believes(outcome):
+        due, self._due, queued = self._due, [], 0
+        for trial in filter(self._stands, due):
+            outcome, kind = trial.outcome, self._kinds[trial.outcome.kind]
+            under_way = list(self._repeating.values()).count(outcome.kind)
+            if self._is_believed(outcome):
+                kind.believed += 1
                 self._ledger.rule(trial, Ruling.BAD_DESIGN)
-            elif lacking and list(self._repeating.values()).count(outcome.kind) >= lacking:
-                self._suspects.append(trial)
+            elif outcome.symptom not in _NEVER_BELIEVED and under_way >= kind.proofs_lacking > 0:
+                self._due.append(trial)
             else:
                 self._ledger.try_again(trial, Ruling.REPEATED)
                 self._repeating[trial.row] = outcome.kind
@@ -192,9 +178,10 @@ class FaultPolicy:
         return queued
 
     def _blame(self, outcome: Outcome, earlier: list[Outcome]) -> Fault | None:
+        """Whose fault a failure is as it comes, given the graph's `earlier` ones."""
         if outcome.symptom is None:
             return None
-        if outcome.symptom.is_verdict:
+        if outcome.symptom.declares_bad_design:
             return Fault.DESIGN
         if outcome.symptom in _NEVER_THE_DESIGNS:
             return Fault.UNKNOWN
@@ -202,78 +189,103 @@ class FaultPolicy:
             return Fault.DESIGN if self._keep_going else Fault.UNKNOWN
         if self._keep_going and not self.has_worked and not outcome.points_to_machine:
             return Fault.DESIGN
-        strikes = 1 + sum(each.kind == outcome.kind for each in earlier)
-        if strikes >= self._strikes_needed(outcome) or len(earlier) + 1 >= MOST_TRIES:
+        if self._has_struck_out(outcome, earlier):
             return Fault.DESIGN
-        return Fault.DESIGN if self._believes(outcome) else Fault.UNKNOWN
+        if self._is_believed(outcome):
+            self._kinds[outcome.kind].believed += 1
+            return Fault.DESIGN
+        return Fault.UNKNOWN
 
-    def _strikes_needed(self, outcome: Outcome) -> int:
-        strikes = STRIKES_IF_KILLED if outcome.symptom == Symptom.KILLED else STRIKES
-        return strikes + (MORE_STRIKES_IF_FLAKY if self._passed[outcome.kind] else 0)
+    def _has_struck_out(self, outcome: Outcome, earlier: list[Outcome]) -> bool:
+        if len(earlier) + 1 >= MOST_TRIES:
+            return True
+        others_work = any(worker.successes for worker in self._workers.values())
+        if others_work and not self._workers[outcome.worker].successes:
+            return False  # it may be this worker that cannot evaluate anything
+        needed = STRIKES_IF_KILLED if outcome.symptom == Symptom.KILLED else STRIKES
+        if self._kinds[outcome.kind].disproved:
+            needed += MORE_STRIKES_IF_FLAKY
+        return 1 + sum(each.kind == outcome.kind for each in earlier) >= needed
 
-    def _proofs_lacking(self, outcome: Outcome) -> int | None:
-        """On how many more graphs this kind must repeat to be believed; None if it never is."""
-        if outcome.symptom in (*_NEVER_THE_DESIGNS, Symptom.KILLED, Symptom.AMBIGUOUS):
-            return None
-        kind = outcome.kind
-        spot_checks = self._believed[kind] // SPOT_CHECK_EVERY
-        return GRAPHS_TO_BELIEVE + self._passed[kind] + spot_checks - self._proved[kind]
+    def _is_believed(self, outcome: Outcome) -> bool:
+        proofs_lacking = self._kinds[outcome.kind].proofs_lacking
+        return outcome.symptom not in _NEVER_BELIEVED and not proofs_lacking
 
-    def _believes(self, outcome: Outcome) -> bool:
-        """Whether to take this failure for the design's without a repeat. It counts if so."""
-        lacking = self._proofs_lacking(outcome)
-        if lacking is None or lacking > 0:
-            return False
-        self._believed[outcome.kind] += 1
-        return True
-
-    def _learn(self, trial: Trial, earlier: list[Outcome]) -> None:
-        """Note what a repeat showed about the kinds of the `earlier` failures."""
+    def _learn_from_repeat(self, trial: Trial, earlier: list[Outcome]) -> None:
         for kind in {outcome.kind for outcome in earlier}:
             if trial.status == Status.OK:
-                self._passed[kind] += 1
+                self._kinds[kind].disproved += 1
             elif trial.status == Status.FAILED and trial.outcome.kind == kind:
-                self._proved[kind] += 1
+                self._kinds[kind].proved += 1
+
+    def _succeeded(self, outcome: Outcome, started: int) -> None:
+        self.tally.note_success()
+        self._streak_at_control, self.given_up = 0, []
+        if not math.isnan(outcome.seconds):  # a result that was looked up is no witness
+            self._workers[outcome.worker].note_success()
+            self.machine_worked(started)
 
     def _failed(self, trial: Trial, tries: int, started: int) -> None:
-        self.last_failure = outcome = trial.outcome
+        outcome = trial.outcome
         if started < self._outage_tick:
-            self._ledger.try_again(trial, Ruling.MACHINE_FAULT, "it began before an outage ended")
+            self._withdraw([trial], Ruling.MACHINE_FAULT, "it began before an outage ended")
             return
-        self.streak += 1
+        self.tally.streak += 1
+        if self._is_workers_fault(trial):
+            return
+        if outcome.symptom == Symptom.RETRY and tries < MACHINE_TRIES - 1:
+            self._due.append(trial)  # as the evaluator asks; only the last try waits for a witness
+            return
         if outcome.symptom in _NEVER_THE_DESIGNS and tries >= MACHINE_TRIES:
             self._ledger.rule(trial, Ruling.GIVEN_UP)
             trial = trial._replace(fault=Fault.MACHINE)
             self.given_up.append(trial)
-        elif outcome.symptom == Symptom.RETRY and tries < MACHINE_TRIES - 1:
-            # The evaluator asked for another try. Only the last one waits for a success.
-            self._suspects.append(trial)
-            return
         self._unwitnessed.append(_Failure(trial, self.tick(), time.monotonic()))
 
-    def _withdraw(self, failures: Iterable[_Failure], ruling: Ruling, reason: str) -> list[int]:
+    def _is_workers_fault(self, trial: Trial) -> bool:
+        """Add a failure to its worker's record. If that worker is broken, withdraw its streak."""
+        name, reason = trial.outcome.worker, trial.reason
+        worker = self._workers[name]
+        worker.streak += 1
+        worker.latest.append(trial)
+        others = [other for other in self._workers.values() if other is not worker]
+        successes = sum(other.successes for other in others)
+        failures = sum(other.failures + other.streak for other in others if not other.is_broken)
+        if not worker.is_broken:
+            chance = streak_probability(worker.streak, successes, failures)
+            if not successes or chance >= UNLIKELY_FOR_A_WORKER:
+                return False
+            log.warning("The worker %s keeps failing where others work: %s", name, reason)
+            worker.is_broken = True
+            kind = self._kinds[trial.outcome.kind]
+            kind.proved, kind.disproved = 0, kind.disproved + 1
+        self._withdraw(worker.latest, Ruling.MACHINE_FAULT, "its worker was broken")
+        worker.streak, worker.latest = 0, []
+        return True
+
+    def _withdraw(self, trials: Iterable[Trial], ruling: Ruling, reason: str) -> None:
+        numbers = {trial.number for trial in trials}
         with self._ledger.store.transaction():
-            trials = [failure.trial for failure in failures if self._stands(failure.trial)]
-            for trial in trials:
+            for trial in filter(self._stands, trials):
                 self._ledger.try_again(trial, ruling, reason)
-        return [trial.row for trial in trials]
+        self._unwitnessed = [each for each in self._unwitnessed if each.trial.number not in numbers]
 
     def _stands(self, trial: Trial) -> bool:
-        """Whether nobody has corrected or redone a failure since it came."""
-        now = self._ledger.trial(trial.row)
-        return now is not None and now.number == trial.number
+        """Whether a failure has not been withdrawn or corrected since it came."""
+        return self._ledger.requested(trial.row).number == trial.number
 
     def _recall_earlier_runs(self) -> None:
-        finished = sorted(self._ledger.trials(*FINISHED), key=lambda trial: trial.finished)
-        for trial in finished:
-            if trial.request.attempt > 1:
-                self._learn(trial, self._ledger.repeated(trial.row))
+        with self._ledger.reading() as standing:
+            ran = [each for each in standing.rows.evaluations if each.origin != Origin.IMPORTED]
+        last_witness = max((each.number for each in ran if each.fault is None), default=0)
+        for trial in sorted(self._ledger.trials(*FINISHED), key=lambda trial: trial.finished):
             if trial.origin == Origin.IMPORTED:
                 continue
+            if trial.request.attempt > 1:
+                self._learn_from_repeat(trial, self._ledger.repeated(trial.row))
             if trial.status == Status.OK:
-                self._successes += 1
-                self._unwitnessed = []
-            else:
-                self._failures += 1
-                if trial.from_runner:
-                    self._unwitnessed.append(_Failure(trial, 0, -SIGNAL_LAG_SECONDS))
+                self.tally.successes += 1
+                continue
+            self.tally.failures += 1
+            if trial.from_runner and trial.finished > last_witness:
+                self._unwitnessed.append(_Failure(trial, tick=0, time=-math.inf))

@@ -4,6 +4,7 @@ import time
 from concurrent import futures
 from typing import Any, NamedTuple
 
+from downselect.base import signals
 from downselect.base.errors import DownselectError, StorageError
 from downselect.evaluation import Fault, Outcome, Request, Status, Symptom
 from downselect.execution.command import Command
@@ -17,8 +18,8 @@ from downselect.study.judging import failure
 from downselect.study.ledger import NO_ATTEMPT
 from downselect.study.study import Study
 
-# How often a run that is waiting looks whether its cluster is still there.
-_WAKE_SECONDS = 1.0
+# How often a run that is waiting looks for a signal, and whether its cluster is still there.
+_WAKE_SECONDS = 0.25
 # The mean time of an evaluation is over the last ten or so.
 _NEW_TIME_WEIGHT = 0.1
 
@@ -50,6 +51,8 @@ class Flight:
         self._study, self._place, self._faults = study, place, faults
         self._rules, self._check = rules, check
         self._jobs: dict[futures.Future[Outcome], _Job] = {}
+        with study.store.transaction(write=False):
+            self._version = study.store.setting("version")
         self.trouble: DownselectError | None = None
         self.seconds: float | None = None
 
@@ -68,6 +71,7 @@ class Flight:
         elif not any(future.done() for future in awaited):
             futures.wait(awaited, seconds, futures.FIRST_COMPLETED)
         self.collect()
+        signals.checkpoint()
         self._rules.check_presence(self._place)
 
     def pause(self, seconds: float) -> None:
@@ -79,38 +83,37 @@ class Flight:
         while self._jobs:
             self.wait()
 
-    def evaluate_now(self, row: int, attempt: int = NO_ATTEMPT) -> Outcome:
-        """Evaluate one graph and wait for it, while the others go on. The caller stores it."""
-        future = self._submit(str(self._study.pool.ids[row]), attempt)
+    def control(self, row: int) -> Outcome:
+        """Evaluate a graph again and wait for it, while the others go on. Store it as a control."""
+        future = self._submit(str(self._study.pool.ids[row]), NO_ATTEMPT)
         while not future.done():
             self.wait(future)
-        return _outcome_of(future)
-
-    def control(self, row: int) -> Outcome:
-        """Evaluate a graph again, and store that as a control."""
-        outcome = self.evaluate_now(row)
+        outcome = _outcome_of(future)
         fault = None if outcome.status == Status.OK else Fault.UNKNOWN
         self._study.ledger.record_control(row, outcome, fault, self._check.code)
         return outcome
 
-    def collect(self, only_results: bool = False) -> None:
-        """Store the outcomes of the jobs that are done; with `only_results`, not their failures."""
+    def collect(self, closed: bool = False) -> None:
+        """Store the outcomes of the jobs that are done, but not what closing the place ended."""
         for future in [future for future in self._jobs if future.done()]:
             try:
                 outcome = _outcome_of(future)
             except DownselectError as error:
                 self.trouble = self.trouble or error
             else:
-                if outcome.status == Status.OK or not only_results:
+                if not (closed and outcome.symptom == Symptom.INTERRUPTED):
                     self._store(self._jobs[future], outcome)
             # Only now, so that a job whose storing is interrupted is collected again.
             del self._jobs[future]
 
-    def land(self, seconds: float | None) -> None:
+    def land(self, seconds: float) -> None:
         """After the place was closed, wait this long for the results of what could not be ended."""
-        self.collect(only_results=True)
-        for _ in futures.as_completed(list(self._jobs), seconds):
-            self.collect(only_results=True)
+        end = time.monotonic() + seconds
+        self.collect(closed=True)
+        while self._jobs and time.monotonic() < end:
+            futures.wait(list(self._jobs), _WAKE_SECONDS, futures.FIRST_COMPLETED)
+            self.collect(closed=True)
+            signals.checkpoint()
 
     def _submit(self, id: str, attempt: int) -> "futures.Future[Outcome]":
         # A program reads its graph as text in any case.
@@ -124,7 +127,7 @@ class Flight:
             with self._study.store.transaction():
                 if ledger.was_run(request.row, request.attempt):  # stored just before a signal
                     return
-                if ledger.is_superseded(request, outcome):
+                if ledger.is_late(request, outcome):
                     ledger.keep_spare(request.row, request.attempt, outcome, job.code)
                     return
                 self.trouble = self.trouble or self._rules.check_readable(request.id, outcome)
@@ -143,7 +146,7 @@ class Flight:
         message = str(self.trouble if isinstance(self.trouble, StorageError) else error)
         if outcome.status != Status.ERROR:
             request = job.request
-            rescued = rescue.Rescued(request.id, request.attempt, job.code, outcome)
+            rescued = rescue.Rescued(request.id, request.attempt, self._version, job.code, outcome)
             path = rescue.save(self._study.settings["id"], rescued)
             message += f"\nGraph {request.id!r} gave {outcome.reason or dict(outcome.metrics)}. "
             message += (

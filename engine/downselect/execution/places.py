@@ -25,6 +25,9 @@ class PlaceLost(Stopped):
 
 
 class Place:
+    imports_afresh = False
+    """Whether evaluations run in processes that import the evaluator's modules for themselves."""
+
     def slots(self) -> int:
         """How many evaluations to keep running."""
         return 1
@@ -35,6 +38,9 @@ class Place:
     def absence(self) -> str | None:
         """Why nothing can run here at the moment, if that is so."""
         return None
+
+    def renew(self) -> None:
+        """Have the next evaluations run in new processes. Nothing is running."""
 
     def close(self) -> None:
         """End whatever can be ended, and cancel what has not started."""
@@ -53,6 +59,8 @@ class InProcess(Place):
 class Processes(Place):
     """Local workers, each watched by a thread."""
 
+    imports_afresh = True
+
     def __init__(self, evaluator: Evaluator, count: int, timeout: float | None) -> None:
         packed = shipping.pack(evaluator)
         self._workers = [Worker(packed, timeout) for _ in range(count)]
@@ -66,6 +74,10 @@ class Processes(Place):
 
     def submit(self, graph: "nx.Graph", label: Label) -> "Future[Outcome]":
         return self._threads.submit(self._run, cloudpickle.dumps((graph, label)))
+
+    def renew(self) -> None:
+        for worker in self._workers:
+            worker.kill()
 
     def close(self) -> None:
         for worker in self._workers:
@@ -95,6 +107,7 @@ class Borrowed(Place):
         self._run = uuid.uuid4().hex
         direct = isinstance(executor, ThreadPoolExecutor) and timeout is None
         self._task = None if direct else _InChild(self._run, shipping.pack(evaluator), timeout)
+        self.imports_afresh = not direct
         self._futures: list[Future[Outcome]] = []
 
     def slots(self) -> int:
@@ -113,6 +126,10 @@ class Borrowed(Place):
             ) from error
         self._futures = [future, *(each for each in self._futures if not each.done())]
         return future
+
+    def renew(self) -> None:
+        self._run = uuid.uuid4().hex
+        self._task = self._task and self._task._replace(run=self._run)
 
     def close(self) -> None:
         for future in self._futures:

@@ -26,7 +26,7 @@ class Plan:
         executor: A `concurrent.futures.Executor` or a Dask client.
         patience: Seconds to wait for a machine that is down, before the run stops.
         until_recall: Stop once this share of the top k is found, by `Recall.reaches`.
-        until: Stop once this function of the study is true. It is asked between batches.
+        until: Stop once this function of the study is true. It is asked before each hand-out.
         retry_failed: First try the failed graphs again.
         keep_going: Take failures for bad designs even though nothing has worked yet, and take
             ambiguous results for bad designs too.

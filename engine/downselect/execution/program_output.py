@@ -22,14 +22,14 @@ class _Unreadable(ValueError):
     pass
 
 
-def written_result(path: Path, required: Sequence[str]) -> Any:
+def written_result(path: Path) -> Any:
     """The number, mapping or None in a result.json, or the `Outcome` of one that is unreadable."""
     data = path.read_bytes()
     text = data.decode(json.detect_encoding(data), errors="replace").strip()
     if not text:
         return failure(Symptom.EXCEPTION, f"{path.name} is empty")
     try:
-        return _parsed(text, required)
+        return _parsed(text)
     except _Unreadable as error:
         return failure(Symptom.AMBIGUOUS, f"{path.name} {error}")
 
@@ -44,7 +44,7 @@ def printed_result(log: Path, required: Sequence[str]) -> Any:
         reason = f"the output has a JSON result and then {last!r:.80}. {_ADVICE}"
         return failure(Symptom.AMBIGUOUS, reason)
     try:
-        return _parsed(last, required)
+        return _parsed(last)
     except _Unreadable as error:
         reason = f"the output's last line {error}"
     words = re.findall(r"[^\W\d]{2,}", last)
@@ -63,7 +63,7 @@ def last_lines(log: Path) -> list[str]:
         return file.read().decode("utf-8-sig", errors="replace").strip().splitlines() or [""]
 
 
-def _parsed(text: str, required: Sequence[str]) -> Any:
+def _parsed(text: str) -> Any:
     if _NUMBER.fullmatch(text):
         return float(re.sub("[dD]", "e", text))
     try:
@@ -72,7 +72,7 @@ def _parsed(text: str, required: Sequence[str]) -> Any:
         raise _Unreadable(f"is no number or JSON object: {text!r:.100}. {_ADVICE}") from None
     if isinstance(result, bool):
         raise _Unreadable(f'is {text}. Give a number, or {{"failed": "why"}} for a bad design')
-    return _with_flags(result, required) if isinstance(result, dict) else result
+    return result
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -81,24 +81,6 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if repr(entries[name]) != repr(value):
             raise _Unreadable(f"gives {name!r} twice, as {value!r:.40} and {entries[name]!r:.40}")
     return entries
-
-
-def _with_flags(result: dict[str, Any], required: Sequence[str]) -> dict[str, Any]:
-    """A number under "failed" or "retry" is a flag in some languages, and a count in some programs.
-
-    It is taken as a flag only where the metrics are absent.
-    """
-    for name in ("failed", "retry"):
-        said = result.get(name)
-        if name in required or not said or isinstance(said, str | bool):
-            continue
-        if all(isinstance(result.get(metric), int | float) for metric in required):
-            raise _Unreadable(
-                f"has its metrics, but also {name}: {said!r:.40}. If that is a count, rename it. "
-                f'Otherwise give {{"{name}": "why"}}'
-            )
-        return result | {name: f"{name}: {said}"}
-    return result
 
 
 def _holds_a_result_object(text: str, required: Sequence[str]) -> bool:

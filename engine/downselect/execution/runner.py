@@ -1,13 +1,10 @@
 """A run from start to end: take the study, mend what the last run left, schedule, and tidy up."""
 
-import signal
-import threading
-from collections.abc import Iterator
 from concurrent.futures import Executor
-from contextlib import closing, contextmanager, suppress
-from typing import Any
+from contextlib import closing, suppress
 
-from downselect.base.errors import InputError, StorageError, Terminated
+from downselect.base import signals
+from downselect.base.errors import InputError, StorageError
 from downselect.evaluation import Origin, Ruling
 from downselect.execution.command import Command
 from downselect.execution.dask_cluster import DaskCluster
@@ -22,15 +19,16 @@ from downselect.study.judging import apparent_fault
 from downselect.study.study import Study
 
 
+@signals.guarded
 def run(study: Study, plan: Plan) -> None:
     """Evaluate what the study asks for, until the plan says to stop."""
-    with sigterm_raises(), study.folder.running(), closing(_place(study, plan)) as place:
+    study.check_version()
+    with study.folder.running(), closing(_place(study, plan)) as place:
         _take_in_rescued(study)
-        study.check_version()
         _requeue(study, unsettled=True)
         if plan.retry_failed:
             study.retry()
-        check = EvaluatorCheck(study)
+        check = EvaluatorCheck(study, place)
         try:
             Scheduler(study, plan, place, check).run()
         except BaseException as stop:
@@ -40,24 +38,6 @@ def run(study: Study, plan: Plan) -> None:
             raise
         _requeue(study, unsettled=True)
         check.note_state()
-
-
-@contextmanager
-def sigterm_raises() -> Iterator[None]:
-    """Let a scheduler's SIGTERM end a run as cleanly as Ctrl-C does, unless the user handles it."""
-
-    def terminate(number: int, _: Any) -> None:
-        raise Terminated(128 + number)
-
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    if not in_main_thread or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
-        yield
-        return
-    signal.signal(signal.SIGTERM, terminate)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def _place(study: Study, plan: Plan) -> Place:
@@ -88,7 +68,7 @@ def _requeue(study: Study, unsettled: bool) -> None:
 
 def _take_in_rescued(study: Study) -> None:
     ledger = study.ledger
-    for id, attempt, code, outcome in rescue.take(study.settings["id"]):
+    for id, attempt, version, code, outcome in rescue.take(study.settings["id"]):
         row = int(study.pool.rows([id])[0])
         with study.store.transaction():
             requests = ledger.requests_of(row)
@@ -98,7 +78,7 @@ def _take_in_rescued(study: Study) -> None:
             request = requests[min(attempt, len(requests)) - 1]
             if ledger.was_run(row, request.attempt):
                 continue
-            if ledger.is_superseded(request, outcome):
+            if version != study.store.setting("version") or ledger.is_late(request, outcome):
                 ledger.keep_spare(row, request.attempt, outcome, code)
             else:
                 ledger.record(row, request.attempt, outcome, apparent_fault(outcome), code)

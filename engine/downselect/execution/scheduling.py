@@ -7,7 +7,7 @@ from collections.abc import Callable
 from concurrent import futures
 from contextlib import suppress
 
-from downselect.base import progress
+from downselect.base import progress, signals
 from downselect.base.errors import Stopped, StorageError, Terminated
 from downselect.evaluation import Holder, Origin, Request, Status
 from downselect.execution.controls import Controls
@@ -46,18 +46,21 @@ class Scheduler:
         self._chooser = futures.ThreadPoolExecutor(1)
         self._choosing: futures.Future[int] | None = None
         self._choice_seconds = _FIRST_CHOICE_SECONDS
-        self._dry_at: int | None = None  # the number of evaluations when the strategy had no graph
+        # How many evaluations there were when the last choice began, and when one gave no graph.
+        self._chosen_at, self._exhausted_at = 0, -1
         self._enough = False
         self._show: Callable[..., None] = lambda **_: None
 
     def run(self) -> None:
         total = min(self._plan.budget, len(self._study.pool))
-        with progress.task("Evaluating", total) as self._show, self._chooser:
+        with progress.task("Evaluating", total) as self._show:
             try:
                 self._run_to_the_end()
             except (KeyboardInterrupt, Terminated) as stop:
-                self._abandon(_LANDING_SECONDS if isinstance(stop, Terminated) else None)
+                self._abandon(_LANDING_SECONDS if isinstance(stop, Terminated) else math.inf)
                 raise
+            finally:
+                self._chooser.shutdown(wait=False)  # a long fit must not hold up the tables
 
     def _run_to_the_end(self) -> None:
         try:
@@ -66,7 +69,7 @@ class Scheduler:
             while self._step():
                 self._show(completed=self._study.spent)
         except PlaceLost:
-            self._flight.collect(only_results=True)
+            self._flight.collect(closed=True)
             raise
         except Exception as error:
             # What is running has been paid for, so it may finish.
@@ -76,13 +79,11 @@ class Scheduler:
                 raise self._flight.trouble from None  # it says where results were saved
             raise
 
-    def _abandon(self, seconds: float | None) -> None:
+    def _abandon(self, seconds: float) -> None:
         """End what is running, and keep every result that has come."""
         with self._study.store.database.hurried():
-            self._flight.collect(only_results=True)
             self._place.close()
-            with suppress(TimeoutError):
-                self._flight.land(seconds)
+            self._flight.land(seconds)
             if isinstance(self._flight.trouble, StorageError):
                 raise self._flight.trouble
             with suppress(StorageError):
@@ -90,6 +91,7 @@ class Scheduler:
 
     def _step(self) -> bool:
         """Do the next thing that needs doing, and say whether there may be more."""
+        signals.checkpoint()
         if self._flight.trouble:
             raise self._flight.trouble
         if self._check.edited():
@@ -115,7 +117,7 @@ class Scheduler:
         if faults.has_worked:
             if faults.streak_is_unlikely():
                 self._test_machine()
-        elif faults.streak >= FIRST_ACCIDENTS and faults.looks_like_outage():
+        elif faults.tally.streak >= FIRST_ACCIDENTS and faults.looks_like_outage():
             self._controls.await_first_result()
             self._give_back()
         else:
@@ -126,22 +128,27 @@ class Scheduler:
             self._held.extendleft(reversed(self._take(count)))
 
     def _when_idle(self) -> bool:
-        """Nothing is running, and nothing can start as things stand."""
+        """Nothing is running. Find something to do, or say that the run is over."""
         faults = self._faults
-        if self._held and self._left() > 0:
+        if self._held:
+            if self._left() <= 0:  # a person has spent what they were held for
+                self._give_back()
             return True
-        if faults.has_worked and faults.unsettled and not self._enough:
-            if faults.awaits_success:
+        # Suspects are settled before the next choice, so that it does not depend on timing.
+        if faults.has_worked and faults.suspects and not self._enough:
+            if faults.awaiting_witness:
                 self._test_machine()
             return True
         if self._place.slots() == 1 and self._left() > 0 and self._choose(self._batch):
             return True
-        if faults.has_worked and faults.ends_in_doubt():
-            self._test_machine()
-            return True
-        if not faults.has_worked and faults.unsettled and faults.looks_like_outage():
-            self._controls.await_first_result()
-            return True
+        # The run would end here. An accident at its very end could be the start of an outage.
+        if any(trial.outcome.status == Status.ERROR for trial in faults.doubtful):
+            if faults.has_worked:
+                self._test_machine()
+                return True
+            if faults.suspects and faults.looks_like_outage():
+                self._controls.await_first_result()
+                return True
         self._rules.check_start(ended=True)
         return False
 
@@ -159,7 +166,7 @@ class Scheduler:
         """How many more evaluations may start."""
         if self._enough:
             return 0
-        return self._plan.budget - self._study.spent - len(self._flight) - self._faults.unsettled
+        return self._plan.budget - self._study.spent - len(self._flight) - self._faults.suspects
 
     def _start_evaluations(self) -> None:
         slots = self._place.slots()
@@ -171,10 +178,10 @@ class Scheduler:
                 self._held.extend(self._take(min(wanted, self._left())))
                 if not self._held:
                     return
+            if self._check.edited():
+                return
             request = self._held.popleft()
-            trial = self._study.ledger.trial(request.row)
-            # Meanwhile someone may have told its result, or given it back.
-            if trial and trial.status == Status.PENDING and trial.request.time == request.time:
+            if self._study.ledger.is_still_out(request):  # a person may have told it meanwhile
                 self._flight.start(request)
 
     def _take(self, count: int) -> list[Request]:
@@ -189,26 +196,31 @@ class Scheduler:
         """With several slots, start choosing while enough is queued to last through the fit."""
         if self._choosing and self._choosing.done():
             chosen, self._choosing = self._choosing.result(), None
-            self._dry_at = None if chosen else self._dry_at
+            if not chosen:
+                self._exhausted_at = self._chosen_at
             self._start_evaluations()
         slots = self._place.slots()
-        if slots == 1 or self._choosing or self._dry_at == self._progress():
+        if slots == 1 or self._choosing or self._exhausted_at == self._evaluation_count():
             return
         queued = self._study.count(Status.QUEUED) + len(self._held)
         wanted = self._reserve(slots) + slots - len(self._flight) - queued
         if wanted >= 0 and queued < self._left():
-            self._dry_at = self._progress()
+            self._chosen_at = self._evaluation_count()
             self._choosing = self._chooser.submit(self._choose, max(self._batch, wanted))
 
-    def _progress(self) -> int:
+    def _evaluation_count(self) -> int:
         with self._study.ledger.reading() as standing:
             return len(standing.rows.evaluations)
 
     def _reserve(self, slots: int) -> int:
         """How many graphs to keep queued: twice what the workers finish during one fit."""
-        most = max(slots, self._batch)
-        pace = 2 * slots * self._choice_seconds / (self._flight.seconds or math.inf)
-        return min(math.ceil(pace), most) if 0 < pace <= _HOPELESS_PACE * most else slots // 2
+        usual, most = slots // 2, max(slots, self._batch)
+        if self._flight.seconds is None:
+            return usual
+        wanted = math.ceil(2 * slots * self._choice_seconds / self._flight.seconds)
+        if wanted > _HOPELESS_PACE * most:
+            return usual
+        return min(wanted, most)
 
     def _choose(self, count: int) -> int:
         if self._plan.only_named:

@@ -1,6 +1,7 @@
 """Sending an evaluator to another process, closures and functions from scripts included."""
 
 import sys
+from pathlib import Path
 from types import FunctionType, ModuleType
 
 import cloudpickle
@@ -15,8 +16,7 @@ def pack(evaluator: Evaluator) -> bytes:
     cloudpickle gives all the functions of one script one shared dictionary of globals. An empty
     function made in that script leads to it on the other side.
     """
-    scripts = {"__main__", *cloudpickle.list_registry_pickle_by_value()} & set(sys.modules)
-    anchors = {name: FunctionType(_nothing.__code__, vars(sys.modules[name])) for name in scripts}
+    anchors = {name: FunctionType(_nothing.__code__, vars(module)) for name, module in _scripts()}
     try:
         return cloudpickle.dumps((evaluator, anchors))
     except Exception as error:
@@ -38,6 +38,16 @@ def unpack(packed: bytes) -> Evaluator:
             sys.modules[name] = module = ModuleType(name)
             vars(module).update(anchor.__globals__)
     return evaluator
+
+
+def files_sent_whole() -> set[Path]:
+    """The files that a worker does not import, since their functions travel with the evaluator."""
+    return {Path(getattr(module, "__file__", None) or "") for _, module in _scripts()}
+
+
+def _scripts() -> list[tuple[str, ModuleType]]:
+    names = ("__main__", *cloudpickle.list_registry_pickle_by_value())
+    return [(name, sys.modules[name]) for name in names if name in sys.modules]
 
 
 def _nothing() -> None:

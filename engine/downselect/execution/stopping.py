@@ -92,9 +92,11 @@ class StopRules:
                 "They spent no budget, and run first when the study is resumed."
             )
 
-    def next_pause(self, outcome: Outcome, just_waited: float) -> float:
+    def note_waited(self, seconds: float) -> None:
+        self._waited += seconds
+
+    def next_pause(self, outcome: Outcome) -> float:
         """How long to wait before the next control. It stops the run once patience runs out."""
-        self._waited += just_waited
         patience = self._patience()
         if self._waited >= patience:
             stop = Stopped(

@@ -1,6 +1,7 @@
 """A child process that evaluates graphs, so that a crash or a time-out costs one graph only."""
 
 import contextlib
+import itertools
 import multiprocessing
 import os
 import signal
@@ -16,12 +17,14 @@ from loky.backend import get_context
 from downselect.base.errors import InputError
 from downselect.evaluation import Outcome, Symptom
 from downselect.execution import shipping
+from downselect.execution.evaluator import worker_name
 from downselect.study.judging import exit_failure, failure
 
 # How often each side looks whether the other is alive, and whether the job is suspended.
 _TICK_SECONDS = 0.25
 # A worker that uses JAX must leave the accelerator's memory to the others.
 _ENVIRONMENT = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+_numbers = itertools.count(1)
 _CLOSED = failure(Symptom.INTERRUPTED, "the run was stopped")
 
 
@@ -39,6 +42,7 @@ class Worker:
         self._packed, self._timeout = packed_evaluator, timeout
         self._process: Any = None
         self._pipe: Any = None
+        self._name = worker_name(f"child {next(_numbers)}")
         self._closed = False
         self._lock = threading.Lock()
 
@@ -49,20 +53,21 @@ class Worker:
             if self._process is None or not self._process.is_alive():
                 self._start()
                 started = time.perf_counter()
-            return self._exchange(packed_job, self._timeout)
+            outcome = self._exchange(packed_job, self._timeout)
         except _Ended as ended:
-            self._kill()
-            return ended.args[0]._replace(seconds=time.perf_counter() - started)
+            self.kill()
+            outcome = ended.args[0]._replace(seconds=time.perf_counter() - started)
         except BaseException:
-            self._kill()
+            self.kill()
             raise
+        return outcome._replace(worker=self._name)
 
     def close(self) -> None:
         self._closed = True
-        self._kill()
+        self.kill()
 
     def _start(self) -> None:
-        self._kill()
+        self.kill()
         with self._lock:
             if self._closed:
                 raise _Ended(_CLOSED)
@@ -98,7 +103,7 @@ class Worker:
         process.join(_TICK_SECONDS * 20)
         raise _Ended(exit_failure(process.exitcode or 0, "the worker crashed"))
 
-    def _kill(self) -> None:
+    def kill(self) -> None:
         """End the process and all that it started, even what has lost its own parent."""
         with self._lock:
             if self._process is not None and not self._pipe.closed:

@@ -3,11 +3,12 @@
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from downselect.base import signals
 from downselect.base.errors import StorageError
 
 # SQLite waits for a lock inside C, where no signal is handled. So it waits in short turns.
@@ -24,6 +25,8 @@ class Database:
     def __init__(self, path: Path | None) -> None:
         self.path = path
         self._patience = _PATIENCE_SECONDS
+        self.rollbacks = 0
+        """How many transactions were undone after they had written something."""
         self._lock = threading.RLock()
         # mode=rw never makes a file, so a store that has gone missing is not started afresh.
         address = f"{path.as_uri()}?mode=rw" if path else ":memory:"
@@ -35,6 +38,7 @@ class Database:
                 check_same_thread=False,
                 uri=True,
             )
+            self._connection.row_factory = sqlite3.Row
             # A rollback journal needs no shared memory, so it also works across machines.
             self.execute("PRAGMA journal_mode = TRUNCATE")
 
@@ -46,11 +50,6 @@ class Database:
         self._connection.execute("PRAGMA journal_mode = DELETE")  # leaves no journal file behind
         self._connection.close()
 
-    @property
-    def changes(self) -> int:
-        """How many rows this connection has written, committed or not."""
-        return self._connection.total_changes
-
     @contextmanager
     def transaction(self, write: bool) -> Iterator[bool]:
         """All or nothing. Yields False inside another transaction, which it then joins."""
@@ -58,11 +57,14 @@ class Database:
             if self._connection.in_transaction:
                 yield False
                 return
+            changes = self._connection.total_changes
             try:
                 self.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                 yield True
                 self.execute("COMMIT")
             except BaseException:
+                if self._connection.total_changes != changes:
+                    self.rollbacks += 1
                 self._connection.rollback()
                 raise
 
@@ -76,11 +78,12 @@ class Database:
                 busy = error.sqlite_errorname.startswith("SQLITE_BUSY")
                 if not busy or time.monotonic() - started > self._patience:
                     raise
+            signals.checkpoint()
 
-    def insert(self, table: str, values: Sequence[Any], replace: bool = False) -> None:
-        """Add a row. `table` is one of our own names, never the user's text."""
-        verb = "REPLACE" if replace else "INSERT"
-        self.execute(f"{verb} INTO {table} VALUES ({', '.join('?' for _ in values)})", values)
+    def insert(self, table: str, row: Mapping[str, Any], replace: bool = False) -> None:
+        """Add a row. The table's and the columns' names are our own, never the user's text."""
+        verb, marks = "REPLACE" if replace else "INSERT", ", ".join("?" for _ in row)
+        self.execute(f"{verb} INTO {table} ({', '.join(row)}) VALUES ({marks})", [*row.values()])
 
     @contextmanager
     def hurried(self) -> Iterator[None]:

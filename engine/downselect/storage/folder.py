@@ -134,6 +134,10 @@ class Folder:
             pool.save(self.path / f"{name}.npz")
         self._pools[name] = pool
 
+    def forget_pool(self, name: str) -> None:
+        """Drop a pool that the store never came to list. Another may take its name."""
+        self._pools.pop(name, None)
+
     def get_pool(self, name: str) -> Pool:
         if name not in self._pools and self.path:
             try:

@@ -23,7 +23,7 @@ from downselect.evaluation import (
     Verdict,
 )
 from downselect.storage.database import Database
-from downselect.storage.store import FORMAT, Arrays, Store
+from downselect.storage.store import FORMAT, ArrayGroup, Store
 
 UNKNOWN_CODE = ""
 """In place of the evaluator's digest, which format 1 did not keep."""
@@ -84,8 +84,8 @@ def _from_format_1(store: Store) -> None:
     for trial in sorted(trials, key=lambda trial: trial.finished or math.inf):
         _add_trial(store, trial, attempts[trial.id])
     _convert_settings(store, errors=sum(trial.status == "error" for trial in trials))
-    if {"pool", "opinions"} <= set(store.arrays(Arrays.STATE)):
-        store.set_arrays(Arrays.STATE, {})  # the default strategy's; it is fitted again
+    if {"pool", "opinions"} <= set(store.arrays(ArrayGroup.STATE)):
+        store.set_arrays(ArrayGroup.STATE, {})  # the default strategy's; it is fitted again
     execute("DROP TABLE trials")
     execute("DROP TABLE attempts")
 
@@ -165,7 +165,7 @@ def _convert_settings(store: Store, errors: int) -> None:
     )
     # The outlook ranked every graph then unevaluated, so it shows whether any was added since.
     known = old.get("outlook_known")
-    ranked = store.arrays(Arrays.OUTLOOK).get("rows")
+    ranked = store.arrays(ArrayGroup.OUTLOOK).get("rows")
     if known is not None and ranked is not None:
         store.set(outlook_basis={"graphs": known + errors + len(ranked), **basis})
     if terms := old.get("audit"):

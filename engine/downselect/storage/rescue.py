@@ -18,10 +18,11 @@ from downselect.evaluation import Outcome, Symptom
 
 
 class Rescued(NamedTuple):
-    """An outcome, with the graph and attempt that it answers and the evaluator's digest."""
+    """An outcome, with the graph and attempt that it answers and the evaluator that gave it."""
 
     id: str
     attempt: int
+    version: str | None
     code: str
     outcome: Outcome
 
@@ -41,8 +42,9 @@ def take(study: str) -> Iterator[Rescued]:
     """Each rescued result of a study. Its file is deleted when the caller asks for the next."""
     for folder in _folders(study):
         for path in sorted(folder.glob("[!.]*.json")):
-            id, attempt, code, (symptom, *rest) = plain.loads(path.read_text())
-            yield Rescued(id, attempt, code, Outcome(symptom and Symptom(symptom), *rest))
+            id, attempt, version, code, (symptom, *rest) = plain.loads(path.read_text())
+            outcome = Outcome(symptom and Symptom(symptom), *rest)
+            yield Rescued(id, attempt, version, code, outcome)
             path.unlink()
         with suppress(OSError):
             folder.rmdir()

@@ -40,9 +40,9 @@ SCHEMA = (
     """CREATE TABLE evaluations (
         number INTEGER PRIMARY KEY, row INTEGER NOT NULL, attempt INTEGER NOT NULL,
         origin TEXT NOT NULL, symptom TEXT, metrics TEXT NOT NULL, extras TEXT NOT NULL,
-        reason TEXT NOT NULL, kind TEXT NOT NULL, details TEXT NOT NULL, seconds REAL, fault TEXT,
-        cost REAL NOT NULL, version TEXT, code TEXT, time REAL, fidelity TEXT NOT NULL,
-        repeat INTEGER NOT NULL)""",
+        reason TEXT NOT NULL, kind TEXT NOT NULL, details TEXT NOT NULL, seconds REAL,
+        worker TEXT NOT NULL, fault TEXT, cost REAL NOT NULL, version TEXT, code TEXT, time REAL,
+        fidelity TEXT NOT NULL, repeat INTEGER NOT NULL)""",
     """CREATE TABLE verdicts (
         number INTEGER PRIMARY KEY, evaluation INTEGER NOT NULL, ruling TEXT NOT NULL,
         reason TEXT NOT NULL, time REAL)""",
@@ -56,7 +56,7 @@ SCHEMA = (
 )
 
 
-class Arrays(StrEnum):
+class ArrayGroup(StrEnum):
     """The groups of arrays that a study keeps for its strategy."""
 
     STATE = "state"
@@ -107,6 +107,7 @@ class Store:
     def __init__(self, database: Database) -> None:
         self.database = database
         self.rows = Rows()
+        self._rollbacks = database.rollbacks
 
     def create_tables(self) -> None:
         for statement in SCHEMA:
@@ -114,33 +115,29 @@ class Store:
 
     @contextmanager
     def transaction(self, write: bool = True) -> Iterator[None]:
-        changes = None
-        try:
-            with self.database.transaction(write) as outermost:
-                if outermost:
-                    self._catch_up()
-                    changes = self.database.changes
-                yield
-        except BaseException:
-            if changes not in (None, self.database.changes):
-                self.rows = Rows()  # they hold what was rolled back, so all is read again
-            raise
+        with self.database.transaction(write) as outermost:
+            if outermost:
+                if self._rollbacks != self.database.rollbacks:
+                    # The rows hold what was rolled back, so all of them are read again.
+                    self.rows, self._rollbacks = Rows(), self.database.rollbacks
+                self._catch_up()
+            yield
 
     def put_request(self, request: Request) -> None:
         """Add a request, or replace the one for the same graph and attempt."""
         revision = self.rows.revision + 1
         stored = request._asdict() | {"forecasts": plain.dumps(request.forecasts)}
-        self.database.insert("requests", [*stored.values(), revision], replace=True)
+        self.database.insert("requests", stored | {"revision": revision}, replace=True)
         self.rows.take_request(request, revision)
 
     def add_evaluation(self, evaluation: Evaluation) -> None:
-        number, row, attempt, origin, outcome, *rest = evaluation
-        stored = outcome._asdict() | {"metrics": plain.dumps(outcome.metrics)}
-        self.database.insert("evaluations", [number, row, attempt, origin, *stored.values(), *rest])
+        stored = evaluation._asdict()
+        stored |= stored.pop("outcome")._asdict()
+        self.database.insert("evaluations", stored | {"metrics": plain.dumps(stored["metrics"])})
         self.rows.take_evaluation(evaluation)
 
     def add_verdict(self, verdict: Verdict) -> None:
-        self.database.insert("verdicts", [len(self.rows.verdicts) + 1, *verdict])
+        self.database.insert("verdicts", verdict._asdict())
         self.rows.take_verdict(verdict)
 
     def settings(self) -> dict[str, Any]:
@@ -154,57 +151,62 @@ class Store:
 
     def set(self, **settings: Any) -> None:
         for name, value in settings.items():
-            self.database.insert("settings", [name, plain.dumps(value)], replace=True)
+            self.database.insert(
+                "settings", {"name": name, "value": plain.dumps(value)}, replace=True
+            )
 
     def round_count(self) -> int:
         return self.database.execute("SELECT count(*) FROM rounds")[0][0]
 
     def add_round(self, number: int, notes: Mapping[str, Any]) -> None:
-        self.database.insert("rounds", [number, plain.dumps(notes)])
+        self.database.insert("rounds", {"round": number, "notes": plain.dumps(notes)})
 
     def rounds(self) -> list[dict[str, Any]]:
         rows = self.database.execute("SELECT round, notes FROM rounds ORDER BY round")
         return [{"round": number, **plain.loads(notes)} for number, notes in rows]
 
-    def arrays(self, kind: Arrays) -> dict[str, np.ndarray]:
+    def arrays(self, kind: ArrayGroup) -> dict[str, np.ndarray]:
         query = "SELECT name, data FROM arrays WHERE kind = ? ORDER BY rowid"
         rows = self.database.execute(query, [kind])
         return {name: plain.array_from_bytes(data) for name, data in rows}
 
-    def set_arrays(self, kind: Arrays, arrays: Mapping[str, Any]) -> None:
+    def set_arrays(self, kind: ArrayGroup, arrays: Mapping[str, Any]) -> None:
         self.database.execute("DELETE FROM arrays WHERE kind = ?", [kind])
         for name, array in arrays.items():
-            self.database.insert("arrays", [kind, name, plain.array_to_bytes(array)])
+            data = plain.array_to_bytes(array)
+            self.database.insert("arrays", {"kind": kind, "name": name, "data": data})
 
     def _catch_up(self) -> None:
         """Read what other processes have committed since the last transaction."""
         rows, execute = self.rows, self.database.execute
         query = "SELECT * FROM requests WHERE revision > ? ORDER BY revision"
-        for *values, revision in execute(query, [rows.revision]):
-            rows.take_request(_request(values), revision)
+        for stored in execute(query, [rows.revision]):
+            rows.take_request(_request(dict(stored)), stored["revision"])
         query = "SELECT * FROM evaluations WHERE number > ? ORDER BY number"
-        for values in execute(query, [len(rows.evaluations)]):
-            rows.take_evaluation(_evaluation(values))
+        for stored in execute(query, [len(rows.evaluations)]):
+            rows.take_evaluation(_evaluation(dict(stored)))
         query = "SELECT * FROM verdicts WHERE number > ? ORDER BY number"
         for _, evaluation, ruling, reason, time in execute(query, [len(rows.verdicts)]):
             rows.take_verdict(Verdict(evaluation, Ruling(ruling), reason, time))
 
 
-def _request(values: list[Any]) -> Request:
-    stored: Any = Request(*values)
-    return stored._replace(
-        stage=Stage(stored.stage),
-        origin=Origin(stored.origin),
-        holder=stored.holder and Holder(stored.holder),
-        forecasts=plain.loads(stored.forecasts),
-    )
+def _request(stored: dict[str, Any]) -> Request:
+    stored |= {
+        "stage": Stage(stored["stage"]),
+        "origin": Origin(stored["origin"]),
+        "holder": stored["holder"] and Holder(stored["holder"]),
+        "forecasts": plain.loads(stored["forecasts"]),
+    }
+    return Request(*(stored[name] for name in Request._fields))
 
 
-def _evaluation(values: tuple[Any, ...]) -> Evaluation:
-    number, row, attempt, origin, symptom, metrics, *rest = values
-    extras, reason, kind, details, seconds, fault, *rest = rest
-    seconds = math.nan if seconds is None else seconds  # SQLite stores NaN as NULL
-    outcome = Outcome(
-        symptom and Symptom(symptom), plain.loads(metrics), extras, reason, kind, details, seconds
-    )
-    return Evaluation(number, row, attempt, Origin(origin), outcome, fault and Fault(fault), *rest)
+def _evaluation(stored: dict[str, Any]) -> Evaluation:
+    stored |= {
+        "origin": Origin(stored["origin"]),
+        "fault": stored["fault"] and Fault(stored["fault"]),
+        "symptom": stored["symptom"] and Symptom(stored["symptom"]),
+        "metrics": plain.loads(stored["metrics"]),
+        "seconds": math.nan if stored["seconds"] is None else stored["seconds"],  # NaN is NULL
+    }
+    stored["outcome"] = Outcome(*(stored[name] for name in Outcome._fields))
+    return Evaluation(*(stored[name] for name in Evaluation._fields))

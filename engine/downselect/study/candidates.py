@@ -45,11 +45,16 @@ class Candidates:
         """Append a part. Hold the choose lock for this."""
         self.pool.extended(added)  # which refuses an id that is taken
         store = self._folder.store
-        with store.transaction():
+        with store.transaction(write=False):
             number = store.setting("pool_parts")
+        try:
             self._folder.put_pool(f"pool/{number}", added)
-            objects = store.setting("object_attributes") | object_attributes(number, added)
-            store.set(pool_parts=number + 1, object_attributes=objects)
+            with store.transaction():
+                objects = store.setting("object_attributes") | object_attributes(number, added)
+                store.set(pool_parts=number + 1, object_attributes=objects)
+        except BaseException:
+            self._folder.forget_pool(f"pool/{number}")
+            raise
         self.use_originals(added)
 
     def graph(self, id: str, as_text: bool = False) -> "nx.Graph":

@@ -2,6 +2,7 @@
 
 import time
 
+from downselect.base import signals
 from downselect.base.arrays import fold
 from downselect.evaluation import Origin
 from downselect.features.stored import visible_pool
@@ -9,7 +10,7 @@ from downselect.history import History
 from downselect.problem import Problem
 from downselect.protocols import Proposal, Recall, Strategy
 from downselect.storage.folder import Folder
-from downselect.storage.store import Arrays
+from downselect.storage.store import ArrayGroup
 from downselect.study import priors, proposals
 from downselect.study.candidates import Candidates
 from downselect.study.history_view import history_of
@@ -66,7 +67,7 @@ class Chooser:
                 forecasts = {name: values[position] for name, values in proposal.forecasts.items()}
                 self._ledger.queue(row, str(ids[row]), Origin.STRATEGY, number, forecasts)
             self._store.add_round(number, notes)
-            self._store.set_arrays(Arrays.STATE, proposal.state)
+            self._store.set_arrays(ArrayGroup.STATE, proposal.state)
             proposals.keep_outlook(self._store, proposal.outlook, basis, len(history))
         return len(rows)
 
@@ -87,8 +88,9 @@ class Chooser:
 
     def _propose(self, strategy: Strategy, history: History, count: int) -> Proposal:
         with self._store.transaction(write=False):
-            number, state = self._store.round_count(), self._store.arrays(Arrays.STATE)
+            number, state = self._store.round_count(), self._store.arrays(ArrayGroup.STATE)
         pool, first = self._candidates.pool, self._candidates.first
         visible = visible_pool(pool, first, self._problem.features, self._folder.path)
         key = fold(self._settings["seed"], number)
-        return strategy.propose(key, state, visible, history, min(count, len(history.free)))
+        count = min(count, len(history.free))
+        return signals.interruptible(strategy.propose, key, state, visible, history, count)

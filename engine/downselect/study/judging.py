@@ -12,6 +12,7 @@ import numpy as np
 
 from downselect.base import plain
 from downselect.base.errors import Failed, Retry
+from downselect.base.signals import SIGNAL_STATUS
 from downselect.evaluation import Fault, Outcome, Symptom
 
 FAILED_WORDS = ("failed", "fail", "failure")
@@ -22,8 +23,6 @@ _TROUBLE_STATUS = re.compile(
 _SUCCESS_FLAGS = ("success", "ok", "converged")
 # Signals that ask a process to stop. They come from a scheduler or a person, never from a design.
 _STOP_SIGNALS = ("SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
-# A shell reports a child that a signal ended as this number plus the signal's.
-_SHELL_SIGNAL_BASE = 128
 # The opening words of a message tell its kind; a long one goes on into particulars.
 _KIND_WORDS = 12
 
@@ -82,7 +81,7 @@ def failure(symptom: Symptom, reason: str) -> Outcome:
 
 def exit_failure(status: int, message: str = "") -> Outcome:
     """The outcome of a process that ended with a non-zero status, or with minus a signal."""
-    number = -status if status < 0 else status - _SHELL_SIGNAL_BASE
+    number = -status if status < 0 else status - SIGNAL_STATUS
     name = next((known.name for known in signal.Signals if known == number), None)
     if name in _STOP_SIGNALS:
         symptom = Symptom.INTERRUPTED
@@ -147,7 +146,8 @@ def _of_mapping(entries: Mapping[str, Any], required: Sequence[str]) -> Outcome:
     outcome = Outcome(metrics=metrics, extras=plain.dumps(extras))
 
     notes = {name.lower(): value for name, value in entries.items() if name not in required}
-    if declared := _declared(notes):
+    has_metrics = all(math.isfinite(metrics.get(name, math.nan)) for name in required)
+    if declared := _declared(notes, has_metrics):
         return _marked(outcome, *declared)
     for name in required:
         if name in extras:
@@ -162,14 +162,18 @@ def _of_mapping(entries: Mapping[str, Any], required: Sequence[str]) -> Outcome:
     return outcome
 
 
-def _declared(notes: Mapping[str, Any]) -> tuple[Symptom, str] | None:
-    """The failure that a result declares, as {"failed": "why"} or {"status": "failed"} does."""
+def _declared(notes: Mapping[str, Any], has_metrics: bool) -> tuple[Symptom, str] | None:
+    """The failure that a result declares, as {"failed": "why"} or {"status": "failed"} does.
+
+    A number under "failed" may be a flag or a count. It is a flag if the metrics are absent.
+    """
     status = notes["status"].strip().lower() if isinstance(notes.get("status"), str) else ""
     for words, symptom in ((FAILED_WORDS, Symptom.DECLARED), (("retry",), Symptom.RETRY)):
         said = notes.get(words[0])
         if isinstance(said, str) and said:
             return symptom, said
-        if said is True or said is np.True_ or status in words:
+        is_flag = said is True or said is np.True_ or (not has_metrics and _is_nonzero(said))
+        if is_flag or status in words:
             return symptom, str(notes.get("reason") or f"the result says {words[0]}")
     return None
 
@@ -181,9 +185,15 @@ def _trouble(notes: Mapping[str, Any]) -> str | None:
             return name
         if name == "error" and (value is True or (isinstance(value, str) and value)):
             return name
+        if name in ("failed", "retry") and _is_nonzero(value):
+            return name
         if name in _SUCCESS_FLAGS and (value is False or value is np.False_):
             return name
     return None
+
+
+def _is_nonzero(value: Any) -> bool:
+    return bool(_number(value, unwrap=False))
 
 
 def _number(value: Any, unwrap: bool) -> float | None:

@@ -22,7 +22,7 @@ from downselect.evaluation import (
     Verdict,
 )
 from downselect.storage.store import Store
-from downselect.study.standing import KNOWN, OPEN, Standing, Trial
+from downselect.study.standing import KNOWN, Standing, Trial
 
 # The attempt of an evaluation that answers no request.
 NO_ATTEMPT = 0
@@ -57,8 +57,7 @@ class Ledger:
     def trials(self, *statuses: Status) -> list[Trial]:
         """The trials with these statuses, in the order in which they were chosen."""
         with self.reading() as standing:
-            among = standing.open if set(statuses) <= set(OPEN) else standing.trials
-            found = [trial for trial in among.values() if trial.status in statuses]
+            found = [standing.trials[row] for each in statuses for row in standing.rows_with[each]]
         return sorted(found, key=lambda trial: trial.request.chosen)
 
     def evaluations_of(self, row: int) -> list[Evaluation]:
@@ -71,12 +70,27 @@ class Ledger:
         """Whether a run has stored an outcome for this attempt."""
         return any(e.attempt == attempt and e.code is not None for e in self.evaluations_of(row))
 
-    def is_superseded(self, request: Request, outcome: Outcome) -> bool:
-        """Whether an outcome comes too late: its attempt was called off, or it is the failure of
-        an attempt that another has replaced."""
-        requests = self.requests_of(request.row)
-        replaced = request.attempt < len(requests) and outcome.status != Status.OK
-        return replaced or requests[request.attempt - 1].stage == Stage.VOID
+    def is_called_off(self, request: Request) -> bool:
+        """Whether a redo voided a request before it was answered."""
+        answered = any(
+            each.attempt == request.attempt and not self._is_spare(each)
+            for each in self.evaluations_of(request.row)
+        )
+        now = self.requests_of(request.row)[request.attempt - 1]
+        return now.stage == Stage.VOID and not answered
+
+    def is_late(self, request: Request, outcome: Outcome) -> bool:
+        """Whether an outcome for this request can only be kept as a spare. That is so if:
+
+        - another attempt has given the graph its result;
+        - the request was called off;
+        - it is a failure, and the graph has been requested again or withdrawn since.
+        """
+        trial = self.requested(request.row)
+        if trial.evaluation and trial.status in KNOWN:
+            return trial.evaluation.attempt != request.attempt
+        is_over = request.attempt < trial.request.attempt or trial.request.stage == Stage.VOID
+        return self.is_called_off(request) or (is_over and outcome.status != Status.OK)
 
     def requests_of(self, row: int) -> list[Request]:
         with self.reading() as standing:
@@ -127,14 +141,17 @@ class Ledger:
         """Queue again those of these requests that are still pending."""
         with self.store.transaction():
             for request in requests:
-                trial = self.requested(request.row)
-                if trial.status == Status.PENDING and trial.request.time == request.time:
-                    self.change(trial, stage=Stage.QUEUED)
+                if self.is_still_out(request):
+                    self.change(self.requested(request.row), stage=Stage.QUEUED)
+
+    def is_still_out(self, request: Request) -> bool:
+        """Whether nobody has answered a request, or taken it back, since it was handed out."""
+        trial = self.requested(request.row)
+        return trial.status == Status.PENDING and trial.request.time == request.time
 
     def next_queued(self, count: int) -> list[Trial]:
-        """The first of the queue, where what the user named comes before the strategy's choices."""
-        queued = self.trials(Status.QUEUED)
-        return sorted(queued, key=lambda trial: trial.origin == Origin.STRATEGY)[:count]
+        with self.reading() as standing:
+            return standing.next_queued(count)
 
     def record(
         self, row: int, attempt: int, outcome: Outcome, fault: Fault | None, code: str | None = None
@@ -211,6 +228,10 @@ class Ledger:
         with self.store.transaction():
             pending = [trial.request for trial in self.trials(Status.PENDING)]
             self.hand_back(request for request in pending if request.holder == Holder.RUNNER)
+
+    def _is_spare(self, evaluation: Evaluation) -> bool:
+        with self.reading() as standing:
+            return standing.ruling(evaluation) == Ruling.SPARE
 
     def _add(
         self,

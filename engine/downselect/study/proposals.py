@@ -7,7 +7,7 @@ import numpy as np
 from downselect.base.errors import InputError
 from downselect.history import History
 from downselect.protocols import Outlook, Proposal, Recall
-from downselect.storage.store import Arrays, Store
+from downselect.storage.store import ArrayGroup, Store
 from downselect.study.standing import Basis
 
 _SETS = "sets/"
@@ -44,7 +44,7 @@ def keep_outlook(store: Store, outlook: Outlook | None, basis: Basis, known: int
         parts = {name: getattr(outlook, name) for name in ("rows", "probability", "recall")}
         arrays = {name: value for name, value in parts.items() if value is not None}
         arrays |= {_SETS + name: rows for name, rows in outlook.sets.items()}
-    store.set_arrays(Arrays.OUTLOOK, arrays)
+    store.set_arrays(ArrayGroup.OUTLOOK, arrays)
     store.set(recall=outlook and outlook.recall, outlook_basis=basis._asdict(), outlook_known=known)
 
 
@@ -54,7 +54,7 @@ def outlook_basis(store: Store) -> Basis | None:
 
 
 def stored_outlook(store: Store) -> Outlook:
-    arrays = store.arrays(Arrays.OUTLOOK)
+    arrays = store.arrays(ArrayGroup.OUTLOOK)
     recall = Recall(*arrays["recall"].tolist()) if "recall" in arrays else None
     sets = {n.removeprefix(_SETS): rows for n, rows in arrays.items() if n.startswith(_SETS)}
     return Outlook(arrays.get("rows", np.zeros(0, int)), arrays.get("probability"), recall, sets)

@@ -4,6 +4,7 @@ This is the only place that decides which evaluation of a graph counts, whose fa
 and what has been spent.
 """
 
+import bisect
 from typing import NamedTuple
 
 from downselect.evaluation import Evaluation, Fault, Origin, Outcome, Request, Ruling, Stage, Status
@@ -20,6 +21,12 @@ OPEN = (Status.QUEUED, Status.PENDING)
 KNOWN = (Status.OK, Status.FAILED)
 """The statuses that say something of the design, and that a strategy learns from."""
 FINISHED = (*KNOWN, Status.ERROR)
+
+
+def status_of(outcome: Outcome, fault: Fault | None) -> Status:
+    """A failure that gives no verdict by itself is a bad design once the blame is settled so."""
+    settled = outcome.status == Status.ERROR and fault == Fault.DESIGN
+    return Status.FAILED if settled else outcome.status
 
 
 class Trial(NamedTuple):
@@ -81,27 +88,35 @@ class Standing:
 
     Attributes:
         trials: Every graph that was ever chosen or told, by its row in the pool.
-        open: Those that are queued or pending.
+        rows_with: Their rows, by status.
         spent: Their total cost.
     """
 
     def __init__(self, rows: Rows, required: list[str]) -> None:
         self.rows, self._required = rows, required
         self.trials: dict[int, Trial] = {}
-        self.open: dict[int, Trial] = {}
+        self.rows_with: dict[Status, set[int]] = {status: set() for status in Status}
+        self._queue: list[tuple[bool, int, int]] = []
         self.spent = 0.0
         self._changes_seen = 0
 
     def catch_up(self) -> None:
-        for row in set(self.rows.touched[self._changes_seen :]):
-            trial = self._derive(row)
-            self.spent += trial.cost - (self.trials[row].cost if row in self.trials else 0)
-            self.trials[row] = trial
-            if trial.status in OPEN:
-                self.open[row] = trial
-            else:
-                self.open.pop(row, None)
+        for row in dict.fromkeys(self.rows.touched[self._changes_seen :]):
+            if before := self.trials.get(row):
+                self.spent -= before.cost
+                self.rows_with[before.status].remove(row)
+                if before.status == Status.QUEUED:
+                    del self._queue[bisect.bisect_left(self._queue, _place_in_queue(before))]
+            trial = self.trials[row] = self._derive(row)
+            self.spent += trial.cost
+            self.rows_with[trial.status].add(row)
+            if trial.status == Status.QUEUED:
+                bisect.insort(self._queue, _place_in_queue(trial))
         self._changes_seen = len(self.rows.touched)
+
+    def next_queued(self, count: int) -> list[Trial]:
+        """The first of the queue, where what the user named comes before the strategy's choices."""
+        return [self.trials[row] for *_, row in self._queue[: max(count, 0)]]
 
     def ruling(self, evaluation: Evaluation) -> Ruling | None:
         verdict = self.rows.verdict_on.get(evaluation.number)
@@ -144,10 +159,12 @@ class Standing:
             return Trial(_STATUS_OF_STAGE.get(request.stage, Status.RELEASED), request)
 
         outcome, fault = judged(evaluation.outcome, self._required), self.fault(evaluation)
-        status = outcome.status
-        if status == Status.ERROR and fault == Fault.DESIGN:
-            status = Status.FAILED
+        status = status_of(outcome, fault)
         unpaid = fault == Fault.UNKNOWN or self.ruling(evaluation) == Ruling.GIVEN_UP
         cost = 0.0 if unpaid else evaluation.cost
         first = next(each for each in evaluations if each.attempt == evaluation.attempt)
         return Trial(status, request, evaluation, outcome, fault, first.number, cost)
+
+
+def _place_in_queue(trial: Trial) -> tuple[bool, int, int]:
+    return trial.origin == Origin.STRATEGY, trial.request.chosen, trial.row

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from downselect.base import signals
 from downselect.base.checks import whole_number
 from downselect.base.errors import InputError
 from downselect.evaluation import Holder, Origin, Ruling, Stage, Status
@@ -158,12 +159,14 @@ class Study:
         return self.ledger.trials(*statuses)
 
     def count(self, *statuses: Status) -> int:
-        return len(self.trials(*statuses))
+        with self.ledger.reading() as standing:
+            return sum(len(standing.rows_with[status]) for status in statuses)
 
     def history(self) -> History:
         """What the strategy is shown."""
         return self._chooser.history()
 
+    @signals.guarded
     def ask(self, count: int | None = None, *, as_text: bool = False) -> "list[nx.Graph]":
         """The next graphs to evaluate. Fewer come when the pool or the strategy has no more.
 
@@ -198,14 +201,15 @@ class Study:
         """
         return self.tell_all([(id, result)], correct=correct)[0]
 
+    @signals.guarded
     def tell_all(
         self, results: Mapping[Any, Any] | Iterable[tuple[Any, Any]], *, correct: bool = False
     ) -> list[Status]:
         """`tell` for several graphs. They are recorded together or not at all."""
         pairs = list(results.items() if hasattr(results, "items") else results)
         outcomes = [interpret(result, self.problem.learned) for _, result in pairs]
+        self.check_version()
         with self.store.transaction():
-            self.check_version()
             pool, teller = self.pool, Teller(self.ledger, correct)
             rows = pool.rows(id for id, _ in pairs).tolist()
             return [
@@ -213,6 +217,7 @@ class Study:
                 for row, outcome in zip(rows, outcomes, strict=True)
             ]
 
+    @signals.guarded
     def add(self, graphs: "Pool | Iterable[nx.Graph]") -> list[str]:
         """Append graphs to the pool, and return their ids."""
         with self.folder.lock(Lock.CHOOSE):
@@ -220,6 +225,7 @@ class Study:
             self.candidates.add(added)
         return added.ids.tolist()
 
+    @signals.guarded
     def enqueue(self, ids: Iterable[Any], origin: Origin = Origin.USER) -> None:
         """Have these graphs handed out next. Pending and evaluated ones are left as they are."""
         with self.store.transaction():
@@ -231,6 +237,7 @@ class Study:
                 else:
                     self.ledger.queue(row, str(pool.ids[row]), origin)
 
+    @signals.guarded
     def release(self, ids: Iterable[Any] | None = None) -> list[str]:
         """Give pending graphs back to the pool: by default, all that were asked for by hand."""
         with self.store.transaction():
@@ -242,6 +249,7 @@ class Study:
                 self.ledger.change(trial, stage=Stage.RELEASED)
         return [trial.id for trial in trials]
 
+    @signals.guarded
     def retry(self, ids: Iterable[Any] | None = None) -> list[str]:
         """Queue failed graphs again (by default, all). Their budget is refunded."""
         failures = (Status.FAILED, Status.ERROR)
@@ -249,6 +257,7 @@ class Study:
             trials = self.trials(*failures) if ids is None else self._named(ids, failures, "failed")
             return self.redo([trial.id for trial in trials], "the failure was tried again")
 
+    @signals.guarded
     def redo(self, ids: Iterable[Any], reason: str = "") -> list[str]:
         """Withdraw these graphs' results, refund them, and queue the graphs again.
 
@@ -267,6 +276,7 @@ class Study:
             with self.folder.lock(Lock.CHOOSE):
                 self._chooser.refresh(self.strategy)
 
+    @signals.guarded
     def result(self, refresh: bool = True) -> "Result":
         """The tables as they stand. They are also written to the study's folder.
 
@@ -283,7 +293,7 @@ class Study:
 
     def check_version(self) -> None:
         """Refuse to go on if the problem's `version` would mix with results of another."""
-        adopt_version(self.ledger, self.problem.version, self.on_change)
+        adopt_version(self.folder, self.ledger, self.problem.version, self.on_change)
 
     def load_code(self) -> None:
         """Import the problem of an opened study again, to evaluate, draw or export."""

@@ -1,12 +1,16 @@
 """What happens to a result that a person tells, as opposed to one that a run collects."""
 
+import logging
+
 from downselect.base.errors import InputError
-from downselect.evaluation import Fault, Origin, Outcome, Ruling, Status, Symptom
+from downselect.evaluation import Fault, Origin, Outcome, Request, Ruling, Status, Symptom
 from downselect.study.judging import apparent_fault, same_result
 from downselect.study.ledger import MACHINE_TRIES, Ledger
 from downselect.study.standing import KNOWN, Trial
 
 UNREADABLE = (Symptom.AMBIGUOUS, Symptom.MISSING_METRIC, Symptom.NO_RESULT)
+
+log = logging.getLogger("downselect")
 
 
 class Teller:
@@ -27,6 +31,9 @@ class Teller:
         if ledger.trial(row) is None:
             ledger.queue(row, id, Origin.USER)
         trial, fault = ledger.requested(row), apparent_fault(outcome)
+        if attempt is None and trial.status not in KNOWN and (old := self._called_off(row)):
+            self._keep_late(old, outcome)
+            return trial.status
         attempt = attempt or trial.request.attempt
         if fault == Fault.MACHINE:
             if trial.status == Status.PENDING:  # otherwise there is no attempt for it to end
@@ -44,6 +51,23 @@ class Teller:
             ledger.correct(trial, outcome, fault)
         self._told.add(row)
         return ledger.requested(row).status
+
+    def _called_off(self, row: int) -> Request | None:
+        """The graph's last job, if it was called off. A result that comes now is that job's."""
+        handed_out = [request for request in self._ledger.requests_of(row) if request.holder]
+        if handed_out and not self._correct and self._ledger.is_called_off(handed_out[-1]):
+            return handed_out[-1]
+        return None
+
+    def _keep_late(self, request: Request, outcome: Outcome) -> None:
+        kept = self._ledger.evaluations_of(request.row)
+        if not any(same_result(each.outcome, outcome) for each in kept):
+            self._ledger.keep_spare(request.row, request.attempt, outcome)
+        log.warning(
+            "The job for graph %r was called off, so its result does not count. Ask for the graph "
+            "again, or tell it with correct=True (--correct).",
+            request.id,
+        )
 
 
 def _repeats(trial: Trial, outcome: Outcome, correct: bool) -> bool:

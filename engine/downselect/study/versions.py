@@ -9,6 +9,7 @@ from enum import StrEnum
 
 from downselect.base.errors import EvaluatorChanged, InputError
 from downselect.evaluation import Origin, Ruling, Status
+from downselect.storage.folder import Folder
 from downselect.study.ledger import Ledger
 from downselect.study.standing import FINISHED, KNOWN, Trial
 
@@ -31,13 +32,15 @@ class OnChange(StrEnum):
         return None if word is None else cls(word)
 
 
-def adopt_version(ledger: Ledger, version: str | None, on_change: OnChange | None) -> None:
+def adopt_version(
+    folder: Folder, ledger: Ledger, version: str | None, on_change: OnChange | None
+) -> None:
     """Make `version` the study's. That is refused while it would mix results without consent."""
     store = ledger.store
     with store.transaction(write=False):
         if version is None or version == store.setting("version"):
             return
-    with store.transaction():
+    with folder.running(), store.transaction():
         before = store.setting("version")
         old = ledger.trials(*FINISHED, Status.PENDING)
         if before is None:

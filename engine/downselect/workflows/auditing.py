@@ -88,9 +88,9 @@ def audit(
                 study.store.set(audit=terms._asdict())
                 study.enqueue(study.pool.ids[terms.sample], Origin.AUDIT)
         queued = sum(trial.origin != Origin.STRATEGY for trial in study.trials(Status.QUEUED))
-        standing = _standing(study, terms)
-        if not (evaluates and queued and standing.left):
-            return standing
+        so_far = _so_far(study, terms)
+        if not (evaluates and queued and so_far.left):
+            return so_far
         # The run ends with the sample, and does not go on to what the strategy would choose.
         run(study, Plan(study.spent + queued, only_named=True, **how))
 
@@ -129,7 +129,7 @@ def _is_superseded(study: Study, terms: _Terms, recall: float, confidence: float
     with study.ledger.reading() as standing:
         if not standing.still_holds(Basis(**terms.basis), len(study.pool)):
             return True
-    if _standing(study, terms).left:
+    if _so_far(study, terms).left:
         return False
     return (terms.recall, terms.confidence) != (recall, confidence) or _has_moved_on(study, terms)
 
@@ -166,7 +166,7 @@ def _draw(study: Study, recall: float, confidence: float) -> _Terms:
     )
 
 
-def _standing(study: Study, terms: _Terms) -> Audit:
+def _so_far(study: Study, terms: _Terms) -> Audit:
     sample, history = terms.sample, study.history()
     given_up = [trial for trial in study.trials(Status.ERROR) if trial.fault != Fault.UNKNOWN]
     done = [trial.row for trial in (*study.trials(*KNOWN), *given_up)]

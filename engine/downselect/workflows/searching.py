@@ -1,13 +1,15 @@
 """The whole job in one call: make or resume a study, run it, and write its results."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from os import PathLike
 from typing import Any
 
 from downselect.analysis.result import Result
+from downselect.base import signals
 from downselect.base.errors import DownselectError, InputError
 from downselect.execution.plan import Plan
-from downselect.execution.runner import run, sigterm_raises
+from downselect.execution.runner import run
 from downselect.problem import Problem
 from downselect.protocols import Strategy
 from downselect.study.study import Study
@@ -27,15 +29,20 @@ def search(
     workers: int | None = None,
     timeout: float | None = None,
     executor: Any = None,
-    **more: Any,
+    patience: float | None = None,
+    until_recall: float | None = None,
+    until: Callable[[Study], bool] | None = None,
+    retry_failed: bool = False,
+    keep_going: bool = False,
 ) -> Result:
     """Find the best `top_k` graphs within `budget` evaluations.
 
     `Study` explains `top_k`, `seed`, `strategy`, `prior`, `path` and `on_change`. `Plan` explains
-    the rest, and has `more`: `patience`, `until_recall`, `until`, `retry_failed` and `keep_going`.
-    Whatever ends the search early, the exception carries what was found as its `result`.
+    the rest, in `execution/plan.py`. Whatever ends the search early, the exception carries what
+    was found as its `result`.
     """
-    plan = Plan.of(problem, budget, batch, workers, timeout, executor, **more)
+    stops = patience, until_recall, until, retry_failed, keep_going
+    plan = Plan.of(problem, budget, batch, workers, timeout, executor, *stops)
     if isinstance(problem, Problem) and problem.evaluate is None:
         raise InputError("This problem has no evaluate function: drive it with ds.Study.")
     study = Study(
@@ -47,15 +54,21 @@ def search(
         path=path,
         on_change=on_change,
     )
-    with sigterm_raises():
-        try:
-            run(study, plan)
-            result = study.result()
-        except BaseException as stop:
-            _leave_results(study, stop)
-            raise
+    result = _finish(study, plan)
     if study.path:
         result.save()
+    return result
+
+
+@signals.guarded
+def _finish(study: Study, plan: Plan) -> Result:
+    try:
+        run(study, plan)
+        result = study.result()
+        signals.checkpoint()
+    except BaseException as stop:
+        _leave_results(study, stop)
+        raise
     return result
 
 

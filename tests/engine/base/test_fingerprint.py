@@ -10,15 +10,28 @@ from downselect.base.fingerprint import file_fingerprint, fingerprint
 
 SCRIPT = '''
 import dataclasses, functools, subprocess
-import numpy as np
+import networkx as nx, numpy as np
 import helper
 
 SETTINGS = {"mesh": 2, "parts": {"a", "b"}}
 LOADS = np.array([1.0, 2.0])
 
+FRAME = nx.Graph([(0, 1, {"length": 23})])
+FRAME.graph["peers"] = {type("Peer", (), {})() for _ in "ab"}
+
+@dataclasses.dataclass(slots=True)
+class Material:
+    modulus: int
+
+STEEL = Material(29)
+
 @dataclasses.dataclass
 class Solver:
     steps: int = 5
+    _TABLE = {"a": 31}
+    @staticmethod
+    def tidy():
+        return FRAME, STEEL, 37
     def solve(self, graph):
         return self.steps * 3
 
@@ -77,7 +90,24 @@ def test_what_cannot_change_a_value_keeps_the_digest(digest, old, new):
 
 
 @pytest.mark.parametrize(
-    "number", [": 2", "2.0", "= 5", "* 3", "return 7", "0.5", "11", "1e-3", "13", "17", "19"]
+    "number",
+    [
+        ": 2",
+        "2.0",
+        "= 5",
+        "* 3",
+        "return 7",
+        "0.5",
+        "11",
+        "1e-3",
+        "13",
+        "17",
+        "19",
+        "23",
+        "29",
+        "31",
+        "37",
+    ],
 )
 def test_each_number_that_the_evaluator_can_reach_changes_it(digest, number):
     assert digest() != digest(number, number + "1")

@@ -1,5 +1,7 @@
 """One study, one evaluator."""
 
+import importlib
+import subprocess
 import sys
 
 import networkx as nx
@@ -162,3 +164,52 @@ def test_two_scripts_with_one_default_folder_are_not_mixed(cli, tmp_path):
     assert "--on-change" in cli("run", "fine.py:problem", *words, 5, status=1).stderr
     cli("run", "fine.py:problem", *words, 5, "--on-change", "redo", "--version", "fine")
     assert signs(ds.Study.open(tmp_path / "runs/problem").result()) == [-1] * 5
+
+
+def test_a_script_that_a_function_runs_is_watched_too(search, tmp_path):
+    (script := tmp_path / "sim.sh").write_text("echo 1")
+
+    def edit(study):
+        if study.spent == 3:
+            script.write_text("echo -1")
+
+    for _ in range(2):
+        with pytest.raises(ds.EvaluatorChanged) as stop:
+            search(lambda g: float(subprocess.check_output(["sh", script])), 6, batch=3, until=edit)
+        assert signs(stop.value.result) == [1] * 3
+
+
+def test_a_module_that_is_edited_under_the_workers_is_noticed(search, tmp_path, monkeypatch):
+    (module := tmp_path / "edited_solver.py").write_text("def solve(graph):\n    return 1")
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def edit(study):
+        if study.spent == 3:
+            module.write_text("def solve(graph):\n    return -1")
+
+    with pytest.raises(ds.EvaluatorChanged) as stop:
+        search(importlib.import_module("edited_solver").solve, 6, batch=3, until=edit, workers=1)
+    assert signs(stop.value.result) == [1] * 3
+
+
+def test_a_new_version_cannot_take_over_a_study_that_is_running(search):
+    def evaluate(graph):
+        with pytest.raises(ds.DownselectError, match="Another run"):
+            search("-1", 2, "2", on_change="redo")
+        return 1
+
+    assert search(evaluate, 2, "1").attempts["version"].tolist() == ["1", "1"]
+
+
+@pytest.mark.parametrize("on_change", ["redo", "forget"])
+def test_an_old_versions_job_that_is_told_late_does_not_count(tmp_path, on_change):
+    def study(version, **more):
+        problem = ds.Problem(PATHS, goal="max", version=version)
+        return ds.Study(problem, strategy="random", path=tmp_path, **more)
+
+    (graph,) = study("1").ask(1)
+    later = study("2", on_change=on_change)
+    for _ in range(2):
+        later.tell(graph.graph["id"], 1.0)
+    assert later.result().attempts["verdict"].tolist() == ["spare"] and later.spent == 0
+    assert later.tell(graph.graph["id"], 2.0, correct=True) == "ok"

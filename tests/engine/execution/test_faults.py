@@ -3,6 +3,8 @@
 import os
 import signal
 import subprocess
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import networkx as nx
@@ -195,3 +197,76 @@ def test_a_comparison_keeps_no_failure_of_the_machine():
     comparison = ds.compare(problem, ["random"], budget=40, top_k=5, seeds=3)
     bad = [is_bad(POOL[id]) for id in comparison.steps["id"]]
     assert comparison.steps["value"].isna().tolist() == bad and simulator.calls < 80
+
+
+@pytest.mark.parametrize("from_call", [0, 40])
+@pytest.mark.parametrize("error", [OSError("No space left"), RuntimeError("no GPU")], ids=repr)
+def test_one_broken_worker_makes_no_design_bad(error, from_call):
+    simulator = Simulator()
+
+    def evaluate(graph):
+        if threading.current_thread().name.endswith("_1") and simulator.calls >= from_call:
+            raise error
+        time.sleep(0.02)
+        return simulator(graph)
+
+    with ThreadPoolExecutor(4) as executor:
+        result = search(evaluate, 100, executor=executor)
+    assert_true(result)
+    assert result.spent == 100
+
+
+def in_order(evaluate, ids, budget, **more):
+    study = ds.Study(ds.Problem(POOL, evaluate, "min", version="1"), strategy="random")
+    study.enqueue(map(str, ids))
+    return study, lambda: run(study, Plan(budget, **more))
+
+
+def test_patience_ends_an_outage_at_the_start_among_bad_designs():
+    calls = []
+
+    def evaluate(graph):
+        calls.append(graph.graph["id"])
+        raise ds.Failed("bad") if graph.graph["id"] == "0" else PermissionError("no")
+
+    _, finish = in_order(evaluate, [0, 1], 2, patience=0.3)
+    with pytest.raises(ds.Stopped, match="has been failing"):
+        finish()
+    assert calls.count("0") == 1
+
+
+@pytest.mark.parametrize("only", [{"0"}, {"0", "1", "2"}])
+def test_a_control_graph_that_cannot_run_twice_is_no_outage(tmp_path, only):
+    def evaluate(graph):
+        id = graph.graph["id"]
+        if id in only:
+            (tmp_path / id).mkdir()
+        time.sleep(0.01 * int(id))
+        return 1 / (id != "3")
+
+    study, finish = in_order(evaluate, range(4), 4, patience=1)
+    finish()
+    assert (study.count("ok"), study.count("failed")) == (3, 1)
+
+
+def test_a_finished_search_is_not_undone_by_a_later_outage():
+    simulator = Simulator(range(0), RuntimeError("no licence"), share=0.4)
+    bad = [id for id in POOL.ids if is_bad(POOL[id])]
+    study, finish = in_order(simulator, [1, 2, *bad[:2]], 4, patience=0.1)
+    finish()
+    calls, simulator.down = simulator.calls, range(10**6)
+    finish()
+    assert study.spent == 4 and simulator.calls == calls
+
+
+def test_a_run_ends_when_a_person_spends_what_its_suspects_were_waiting_for():
+    def evaluate(graph):
+        if graph.graph["id"] == "4":
+            study.tell_all(dict.fromkeys(study.pending[:3], 1.0))
+        return 1 / (graph.graph["id"] not in "123")
+
+    study, finish = in_order(evaluate, [20, 21, 22], 5, batch=5)
+    study.ask(3)
+    study.enqueue("01234"[index] for index in range(5))
+    finish()
+    assert study.spent == 5 and not study.count("error", "failed")

@@ -5,13 +5,18 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import threading
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from traceback import walk_stack
 
 import numpy as np
 import pytest
 
 import downselect as ds
+from downselect.execution.plan import Plan
+from downselect.execution.runner import run
 
 KILLS = int(os.environ.get("DOWNSELECT_KILLS", 4))
 PROBLEM = """
@@ -160,3 +165,48 @@ def test_a_schedulers_sigterm_to_the_whole_job_blames_no_design(pool_file, tmp_p
     assert process.wait(60) == 130
     study = ds.Study.open(tmp_path / "s")
     assert study.spent == 1 and not study.count("failed", "error", "pending")
+
+
+@pytest.mark.parametrize("path", [None, "s"])
+def test_a_signal_at_any_line_loses_no_result(graphs, tmp_path, path):
+    """It is sent at every 97th call of a function, whatever the run is doing then."""
+    problem = ds.Problem(graphs(6), lambda graph: paid.append(1) or 1, "min", version="1")
+    for moment in range(97, 10**6, 97):
+        paid, left = [], iter(range(moment, -(10**9), -1))
+        study = ds.Study(problem, strategy="random", path=path and tmp_path / str(moment))
+
+        def tracer(frame, event, _, left=left):
+            in_evaluator = any(f.f_code.co_name == "interruptible" for f, _ in walk_stack(frame))
+            if event == "call" and not in_evaluator and next(left) == 0:
+                signal.raise_signal(signal.SIGINT)
+
+        before = signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            sys.setprofile(tracer)
+            run(study, Plan(4, batch=2))
+            break
+        except KeyboardInterrupt:
+            pass
+        finally:
+            sys.setprofile(None)
+            signal.signal(signal.SIGINT, before)
+        assert study.spent == len(paid) and not study.pending
+        study.tell("g5", 7.0, correct=True)
+        assert (ds.Study.open(study.path) if path else study).result(False).outcome("g5")
+    assert moment > 500
+
+
+def test_sigterm_does_not_wait_for_a_fit(graphs, tmp_path):
+    fitted = threading.Event()
+
+    class Slow:
+        def propose(self, key, state, pool, history, count):
+            os.kill(os.getpid(), signal.SIGTERM)
+            fitted.wait(600)
+            return ds.Proposal(history.free[:0])
+
+    with ThreadPoolExecutor(2) as executor, pytest.raises(SystemExit):
+        problem = ds.Problem(graphs(9), len, "min")
+        ds.search(problem, budget=5, strategy=Slow(), executor=executor, path=tmp_path)
+    fitted.set()
+    assert (tmp_path / "top.csv").exists()

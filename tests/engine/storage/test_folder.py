@@ -9,6 +9,7 @@ import sys
 import time
 from contextlib import closing
 
+import networkx as nx
 import pytest
 
 import downselect as ds
@@ -124,3 +125,12 @@ def test_without_flock_a_lock_keeps_others_out_and_ends_with_its_holder(tmp_path
     time.sleep(0.1)
     with locks.file_lock(path, wait=1) as held:
         assert held
+
+
+def test_graphs_whose_adding_failed_are_not_taken_for_anothers(problem, tmp_path, monkeypatch):
+    study = ds.Study(problem, path=tmp_path)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(study.store, "set", lambda **_: interrupt())
+        study.add([nx.Graph(id="mine")])
+    ds.Study.open(tmp_path).add([nx.Graph(id="theirs")])
+    assert study.pool.ids[-1] == "theirs" and "mine" not in study.pool

@@ -10,8 +10,8 @@ import networkx as nx
 import pytest
 
 import downselect as ds
-from downselect.execution.handouts import hand_out, write_handout
-from downselect.execution.told import tell_files
+from downselect.execution.by_hand.handouts import hand_out, write_handout
+from downselect.execution.by_hand.told import tell_files
 
 SAVED = {
     "clean": lambda text: text,

@@ -11,14 +11,14 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import NamedTuple
 
+from downselect.base import signals
 from downselect.base.errors import InputError
-from downselect.evaluation import Evaluation, Outcome, Stage, Status
+from downselect.evaluation import Evaluation, Outcome, Status
 from downselect.execution import jobs
+from downselect.execution.by_hand.result_tables import read_table
 from downselect.execution.program_output import written_result
-from downselect.execution.result_tables import read_table
 from downselect.study.judging import interpret, same_result
 from downselect.study.ledger import NO_ATTEMPT, Ledger
-from downselect.study.standing import KNOWN
 from downselect.study.study import Study
 from downselect.study.telling import UNREADABLE, Teller
 
@@ -60,12 +60,13 @@ class Told(NamedTuple):
     file: Path
 
 
+@signals.guarded
 def tell_files(study: Study, paths: Iterable[Path], correct: bool) -> Summary:
     """Record the results in CSV files and in folders of jobs, all or none."""
     told = [each for path in paths for each in _read(path, study)]
     summary, ledger, teller = Summary(), study.ledger, Teller(study.ledger, correct)
+    study.check_version()
     with study.store.transaction():
-        study.check_version()
         first_handed_out = _first_handed_out(ledger, told)
         for each in told:
             id, fate = str(study.pool.ids[each.row]), _Fate.TELL
@@ -104,7 +105,7 @@ def _read_jobs(root: Path, study: Study) -> list[Told]:
         id, label = jobs.identify(job)
         if label and label.study != study.settings["id"]:
             raise InputError(f"{job} is a job of another study. Tell only this study's jobs.")
-        outcome = interpret(written_result(file, required), required)
+        outcome = interpret(written_result(file), required)
         row = int(study.pool.rows([id])[0])
         if label and (label.attempt == NO_ATTEMPT or study.ledger.was_run(row, label.attempt)):
             continue  # a run's own job, which it has stored itself
@@ -120,19 +121,8 @@ def _fate_of_job(ledger: Ledger, told: Told, attempt: int) -> _Fate:
         raise InputError(f"{told.file.parent} is a job that this copy of the study never gave out.")
     if any(each.attempt == attempt for each in _like(ledger, told)):
         return _Fate.PASS_OVER
-    trial = ledger.requested(told.row)
-    if trial.status in KNOWN:
-        # The job whose result counts may correct it. Another job's result comes too late.
-        own = trial.evaluation is not None and trial.evaluation.attempt == attempt
-        return _Fate.TELL if own else _Fate.KEEP_AS_SPARE
-    called_off = requests[attempt - 1].stage == Stage.VOID
-    if attempt == len(requests) and not called_off:
-        return _Fate.TELL
-    # An earlier attempt's value is welcome, unless that attempt was called off. A job that was run
-    # again in its old folder is a new attempt in all but name.
-    run_again = any(each.attempt == attempt for each in ledger.evaluations_of(told.row))
-    welcome = told.outcome.status == Status.OK and (run_again or not called_off)
-    return _Fate.TELL if welcome else _Fate.KEEP_AS_SPARE
+    is_late = ledger.is_late(requests[attempt - 1], told.outcome)
+    return _Fate.KEEP_AS_SPARE if is_late else _Fate.TELL
 
 
 def _is_stale(ledger: Ledger, told: Told, first_handed_out: float) -> bool:

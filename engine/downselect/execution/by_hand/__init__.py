@@ -1,0 +1,1 @@
+"""Evaluations that a person runs: `handouts` go out, and results are `told` from files."""
