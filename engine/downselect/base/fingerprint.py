@@ -2,18 +2,16 @@
 
 Comments, docstrings, line numbers and the code around a function do not count. Its instructions
 do, and so does all that it refers to: helper functions, classes, constants, closures and bound
-arguments, and any Python or shell script that it names. Installed libraries count by name alone.
+arguments, and any script that it names. Installed libraries count by name alone.
 Other files that the code reads do not count.
 """
 
-import ast
 import dis
 import enum
 import functools
 import hashlib
 import importlib.util
 import inspect
-import os
 import sys
 import sysconfig
 from collections import deque
@@ -26,12 +24,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from downselect.base.scripts import file_fingerprint, is_script, with_helpers
+
 # A function may refer to a whole data set. To stay quick, only so many of a container's items
 # count, spread evenly over it, and only so many objects in all.
 MAX_ITEMS, MAX_OBJECTS = 2_000, 200_000
-# Larger files are data or programs, whose bytes count. Parsing them would only take time.
-MAX_SCRIPT_BYTES = 2**22
-_SCRIPTS = (".py", ".sh")
 _SIMPLE = str | bytes | Number | enum.Enum | PurePath | range | None
 
 
@@ -40,7 +37,7 @@ class Reach(NamedTuple):
 
     Attributes:
         digest: Of all but the content of the `scripts`.
-        scripts: The Python and shell scripts that it names.
+        scripts: The scripts that it names, with their helpers.
         modules: The files that hold the user's code among it.
         imported: The digests of the user's modules that it imports only when it runs.
     """
@@ -74,7 +71,7 @@ def reach(item: Any) -> Reach:
         item = waiting.popleft()
         if isinstance(item, _SIMPLE):
             digest.update(ascii(item).encode())
-            if isinstance(item, str | Path) and _names_a_script(str(item)):
+            if isinstance(item, str | Path) and is_script(str(item)):
                 scripts.append(Path(item).absolute())
         elif isinstance(item, _Import):
             modules.append(item.path)
@@ -89,21 +86,7 @@ def reach(item: Any) -> Reach:
             # An object that cannot be looked into must not end a search.
             with suppress(Exception):
                 waiting += _parts(item)
-    return Reach(digest.hexdigest(), list(dict.fromkeys(scripts)), modules, imported)
-
-
-def file_fingerprint(path: Path) -> str:
-    """A digest of a file. In Python and shell scripts, comments do not count."""
-    if path.suffix in _SCRIPTS and path.stat().st_size < MAX_SCRIPT_BYTES:
-        text = path.read_bytes()
-        code = _python_code(text) if path.suffix == ".py" else _shell_code(text)
-        return hashlib.blake2b(code).hexdigest()
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "blake2b").hexdigest()
-
-
-def _names_a_script(text: str) -> bool:
-    return text.endswith(_SCRIPTS) and os.path.isfile(text)
+    return Reach(digest.hexdigest(), with_helpers(scripts), modules, imported)
 
 
 def _parts(item: Any) -> list[Any]:
@@ -251,20 +234,3 @@ def _is_installed(file: str | None) -> bool:
         or path.is_relative_to(sysconfig.get_path("stdlib"))
         or path.is_relative_to(Path(__file__).parents[1])
     )
-
-
-def _python_code(source: bytes) -> bytes:
-    try:
-        tree = ast.parse(source)
-    except (SyntaxError, ValueError):
-        return source
-    for node in ast.walk(tree):
-        documented = ast.Module | ast.ClassDef | ast.FunctionDef
-        if isinstance(node, documented) and ast.get_docstring(node) is not None:
-            del node.body[0]
-    return ast.dump(tree).encode(errors="backslashreplace")
-
-
-def _shell_code(source: bytes) -> bytes:
-    lines = (line.strip() for line in source.splitlines())
-    return b"\n".join(line for line in lines if line and not line.startswith(b"# "))

@@ -1,5 +1,6 @@
 """An evaluator that runs an outside program in a job folder."""
 
+import itertools
 import os
 import shlex
 import shutil
@@ -10,11 +11,14 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import psutil
+
 from downselect.base.errors import InputError
+from downselect.base.scripts import with_helpers
 from downselect.evaluation import Outcome, Symptom
 from downselect.execution import jobs
 from downselect.execution.program_output import last_lines, printed_result, written_result
-from downselect.study.judging import OutcomeError, exit_failure, failure
+from downselect.study.judging import OutcomeError, exit_failure, failure, interpret
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -53,9 +57,11 @@ class Command(jobs.JobEvaluator):
 
     @property
     def files(self) -> list[Path]:
-        """The program, and the files that its arguments name."""
-        named = [shutil.which(self.words[0]) or "", *self.words[1:]]
-        return [Path(word) for word in named if os.path.isabs(word) and os.path.isfile(word)]
+        """The program, the files that its arguments name, and the scripts that those use."""
+        named = [shutil.which(self.words[0]) or ""]
+        for before, word in itertools.pairwise(self.words):
+            named += _module_files(word) if before == "-m" else [word, word.partition("=")[2]]
+        return with_helpers(Path(n) for n in named if os.path.isabs(n) and os.path.isfile(n))
 
     def __call__(
         self, graph: "nx.Graph", required: Sequence[str] = (), label: jobs.Label | None = None
@@ -70,33 +76,43 @@ class Command(jobs.JobEvaluator):
         self, graph: "nx.Graph", root: Path, required: Sequence[str], label: jobs.Label | None
     ) -> Any:
         try:
-            job = jobs.make_job(graph, root, label)
-            status = self._start(job)
+            job, status = self._start(jobs.make_job(graph, root, label))
         except OSError as error:  # the program has not even started, so the design is not to blame
             reason = f"cannot start a job in {root}: {error}"
             raise OutcomeError(failure(Symptom.RETRY, reason)) from error
-        if status:
-            outcome = exit_failure(status, last_lines(job / jobs.ERRORS)[-1][:300])
-            if status == TRY_AGAIN:
-                outcome = outcome._replace(symptom=Symptom.RETRY)
-            raise OutcomeError(outcome)
         if (job / jobs.RESULT).exists():
             result = written_result(job / jobs.RESULT)
         else:
             result = printed_result(job / jobs.OUTPUT, required)
+        if status and interpret(result, required).symptom != Symptom.RETRY:
+            result = exit_failure(status, "\n".join(last_lines(job / jobs.ERRORS)))
+            if status == TRY_AGAIN:
+                result = result._replace(symptom=Symptom.RETRY)
         if isinstance(result, Outcome):
             raise OutcomeError(result)
         return result
 
-    def _start(self, job: Path) -> int:
+    def _start(self, job: Path) -> tuple[Path, int]:
+        """Run the program, and give its exit status with the place where its folder is then."""
         graph_file = str(job / jobs.GRAPH)
         words = [word.replace("{graph}", graph_file) for word in self.words]
         if words == self.words:
             words.append(graph_file)
         with (job / jobs.OUTPUT).open("wb") as output, (job / jobs.ERRORS).open("wb") as errors:
-            return subprocess.call(
+            status = subprocess.call(
                 words, cwd=job, stdin=subprocess.DEVNULL, stdout=output, stderr=errors
             )
+            if not job.exists():  # the study was moved meanwhile, and the open log shows where to
+                paths = {file.fd: file.path for file in psutil.Process().open_files()}
+                job = Path(paths.get(output.fileno(), output.name)).parent
+        return job, status
+
+
+def _module_files(name: str) -> list[str]:
+    """Where the module of `python -m name` may be, unless it is an installed library."""
+    roots = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+    stem = name.replace(".", os.sep)
+    return [os.path.join(root, stem + end) for root in roots for end in (".py", "/__main__.py")]
 
 
 def _located(word: str) -> str:

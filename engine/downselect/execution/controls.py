@@ -1,18 +1,22 @@
-"""Running controls, and waiting out an outage."""
+"""Running the fault policy's tests, and waiting out an outage."""
 
 import itertools
 import re
 import time
+from concurrent.futures import Future
 
 from downselect.evaluation import Holder, Origin, Outcome, Status
 from downselect.execution.evaluator_check import EvaluatorCheck
-from downselect.execution.faults import FaultPolicy
+from downselect.execution.faults import FaultPolicy, needs_witness
 from downselect.execution.flight import Flight
 from downselect.execution.stopping import StopRules
+from downselect.study.standing import Trial
 from downselect.study.study import Study
 
 # Controls take turns among this many graphs, in case one of them has stopped working by itself.
 CONTROL_GRAPHS = 3
+# A simulator takes its licence as it starts, well within this time.
+_HEAD_START_SECONDS = 10.0
 # How an evaluator fails that makes a folder for each graph, and meets a graph for the second time.
 _RAN_BEFORE = re.compile(r"FileExistsError|file exists|already exists", re.I)
 
@@ -51,9 +55,20 @@ class Controls:
         self._faults.mark_outage()
         return True
 
+    def repeat(self, suspect: Trial) -> None:
+        """Start a suspect's next try, with no rival for a licence or for memory.
+
+        It takes the place of an evaluation that has just worked, and gets a head start.
+        """
+        tries = len(self._study.ledger.repeated(suspect.row))
+        self._flight.make_room(after_success=needs_witness(suspect.outcome, tries))
+        if future := self._start_if_queued(suspect.row):
+            seconds = min(2 * suspect.outcome.seconds, _HEAD_START_SECONDS)
+            self._flight.pause(seconds if seconds > 0 else 0.0, until=future)
+
     def await_first_result(self) -> None:
         """Wait out an outage before anything has worked, by trying its victims in turn."""
-        faults, ledger, victims = self._faults, self._study.ledger, list[int]()
+        faults, victims = self._faults, list[int]()
         self._flight.drain()
         while not faults.has_worked and faults.looks_like_outage() and not self._flight.trouble:
             failure = faults.doubtful[-1].outcome
@@ -61,17 +76,22 @@ class Controls:
             faults.machine_failed(failure, struck)
             victims += [trial.row for trial in struck]
             self._back_off(failure)
-            with self._study.store.transaction():
-                trial = ledger.requested(victims.pop(0))
-                queued = [trial] if trial.status == Status.QUEUED else []
-                requests = ledger.hand_out(queued, Holder.RUNNER)
-            for request in requests:
-                self._flight.start(request)
+            self._start_if_queued(victims.pop(0))
             self._flight.drain()
 
     def verify_evaluator(self) -> None:
         self._flight.drain()
         self._check.verify(self._patient_control)
+
+    def _start_if_queued(self, row: int) -> "Future[Outcome] | None":
+        """Start a graph out of turn, unless a person has taken it meanwhile."""
+        ledger = self._study.ledger
+        with self._study.store.transaction():
+            trial = ledger.requested(row)
+            if trial.status != Status.QUEUED:
+                return None
+            (request,) = ledger.hand_out([trial], Holder.RUNNER)
+        return self._flight.start(request)
 
     def _control_rows(self) -> list[int]:
         """The quickest graphs that have worked. An imported result shows nothing of the machine."""

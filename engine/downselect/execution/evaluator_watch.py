@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from downselect.base.fingerprint import file_fingerprint, fingerprint, reach
+from downselect.base.fingerprint import fingerprint, reach
+from downselect.base.scripts import file_fingerprint
 from downselect.execution import shipping
 from downselect.execution.command import Command
 

@@ -4,10 +4,8 @@ from dataclasses import dataclass, field
 
 from downselect.study.standing import Trial
 
-# A kind of failure is believed once it has repeated on this many graphs.
-GRAPHS_TO_BELIEVE = 2
 # One in so many failures of a believed kind is repeated all the same, in case the belief is wrong.
-SPOT_CHECK_EVERY = 100
+SPOT_CHECK_EVERY = 200
 
 
 def streak_probability(length: int, successes: int, failures: int) -> float:
@@ -64,5 +62,5 @@ class KindRecord:
     @property
     def proofs_lacking(self) -> int:
         """On how many more graphs it must repeat before it is believed."""
-        needed = GRAPHS_TO_BELIEVE + self.disproved + self.believed // SPOT_CHECK_EVERY
+        needed = 1 + self.disproved + self.believed // SPOT_CHECK_EVERY
         return max(needed - self.proved, 0)

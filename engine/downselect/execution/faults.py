@@ -4,9 +4,9 @@ An exception may mean a bad design or a licence server that is down, and its typ
 Three tests settle it.
 
 A *repeat* tests the design. A failure starts as a suspect, which costs nothing and teaches nothing.
-Once an evaluation that began after it has worked (a *witness*), the graph is tried again, and if it
-fails in the same way the design is bad. When a kind of failure has proved to be the design's on a
-few graphs, it is believed without a repeat.
+Once an evaluation that began after it has worked (a *witness*), the graph is tried again, and then
+once more straight away. If it fails each time, the design is bad, and from then on that kind of
+failure is believed without a repeat.
 
 A *control* tests the machine: a graph that has worked is evaluated again. One is run when a streak
 of failures is unlikely, and when suspects need a witness and nothing else is running. If it fails,
@@ -19,7 +19,7 @@ import itertools
 import logging
 import math
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -33,13 +33,15 @@ from downselect.study.standing import FINISHED, Trial
 UNLIKELY = 0.005
 # Calling a worker broken repeats its whole streak, so that takes far stronger evidence.
 UNLIKELY_FOR_A_WORKER = 1e-4
-# How often a graph must fail in the same way to be a bad design. Running out of memory and being
-# pre-empted both show as a kill, so that takes one more.
-STRIKES, STRIKES_IF_KILLED = 2, 3
-# A kind that comes and goes could strike twice by chance.
-MORE_STRIKES_IF_FLAKY = 2
-# A graph that fails in a new way each time is a bad design after this many tries.
-MOST_TRIES = 6
+# How often a graph must fail to be a bad design. Twice would let through a machine that fails just
+# after each success, as when a licence is slow to come back.
+STRIKES = 3
+# A kind that comes and goes could strike by chance. It takes one more strike for each time that it
+# was the machine's, up to this many in all.
+MOST_STRIKES = 11
+# The share of the budget that may go on proving kinds one by one. Messages may differ for every
+# graph, so past it a new kind is believed if others of its family (type or exit status) are proved.
+PROOF_ALLOWANCE = 0.01
 # A scheduler's signal may reach the simulators this long before it reaches the run.
 SIGNAL_LAG_SECONDS = 10.0
 _NEVER_THE_DESIGNS = (Symptom.RETRY, Symptom.INTERRUPTED)
@@ -64,8 +66,8 @@ class FaultPolicy:
         given_up: The graphs that were left as errors since the last success.
     """
 
-    def __init__(self, ledger: Ledger, keep_going: bool) -> None:
-        self._ledger, self._keep_going = ledger, keep_going
+    def __init__(self, ledger: Ledger, budget: int, keep_going: bool) -> None:
+        self._ledger, self._budget, self._keep_going = ledger, budget, keep_going
         self._clock = itertools.count(1)
         self.start_over()
 
@@ -74,6 +76,7 @@ class FaultPolicy:
         self.tally = Tally()
         self.given_up: list[Trial] = []
         self._kinds: dict[str, KindRecord] = defaultdict(KindRecord)
+        self._proved_families: Counter[tuple[Symptom | None, str]] = Counter()
         self._workers: dict[str, WorkerRecord] = defaultdict(WorkerRecord)
         self._unwitnessed: list[_Failure] = []
         self._due: list[Trial] = []  # suspects that wait only for their turn to be repeated
@@ -155,27 +158,29 @@ class FaultPolicy:
         recent = [failure.trial for failure in self._unwitnessed if failure.time > since]
         self._withdraw(recent, Ruling.UNSETTLED, "the run was stopped")
 
-    def queue_repeats(self, idle: bool) -> int:
-        """Queue the suspects whose turn it is, and return how many.
+    def next_repeat(self, idle: bool) -> Trial | None:
+        """Withdraw the failure of a suspect whose turn it is, queue its graph, and return it.
 
         No more of one kind are repeated at once than it would take to believe that kind.
         """
         if idle:
             self._repeating.clear()
-        due, self._due, queued = self._due, [], 0
-        for trial in filter(self._stands, due):
+        for trial in list(self._due):
             outcome, kind = trial.outcome, self._kinds[trial.outcome.kind]
             under_way = list(self._repeating.values()).count(outcome.kind)
-            if self._is_believed(outcome):
+            if outcome.symptom not in _NEVER_BELIEVED and under_way >= kind.proofs_lacking > 0:
+                continue
+            self._due.remove(trial)
+            if not self._stands(trial):
+                continue
+            if self._is_believed(outcome) and not self._ledger.repeated(trial.row):
                 kind.believed += 1
                 self._ledger.rule(trial, Ruling.BAD_DESIGN)
-            elif outcome.symptom not in _NEVER_BELIEVED and under_way >= kind.proofs_lacking > 0:
-                self._due.append(trial)
-            else:
-                self._ledger.try_again(trial, Ruling.REPEATED)
-                self._repeating[trial.row] = outcome.kind
-                queued += 1
-        return queued
+                continue
+            self._ledger.try_again(trial, Ruling.REPEATED)
+            self._repeating[trial.row] = outcome.kind
+            return trial
+        return None
 
     def _blame(self, outcome: Outcome, earlier: list[Outcome]) -> Fault | None:
         """Whose fault a failure is as it comes, given the graph's `earlier` ones."""
@@ -191,32 +196,40 @@ class FaultPolicy:
             return Fault.DESIGN
         if self._has_struck_out(outcome, earlier):
             return Fault.DESIGN
-        if self._is_believed(outcome):
+        if self._is_believed(outcome) and not earlier:
             self._kinds[outcome.kind].believed += 1
             return Fault.DESIGN
         return Fault.UNKNOWN
 
     def _has_struck_out(self, outcome: Outcome, earlier: list[Outcome]) -> bool:
-        if len(earlier) + 1 >= MOST_TRIES:
+        if len(earlier) + 1 >= MOST_STRIKES:
             return True
         others_work = any(worker.successes for worker in self._workers.values())
         if others_work and not self._workers[outcome.worker].successes:
             return False  # it may be this worker that cannot evaluate anything
-        needed = STRIKES_IF_KILLED if outcome.symptom == Symptom.KILLED else STRIKES
-        if self._kinds[outcome.kind].disproved:
-            needed += MORE_STRIKES_IF_FLAKY
-        return 1 + sum(each.kind == outcome.kind for each in earlier) >= needed
+        strikes = 1 + sum(_family(each) == _family(outcome) for each in earlier)
+        return strikes >= STRIKES + self._kinds[outcome.kind].disproved
 
     def _is_believed(self, outcome: Outcome) -> bool:
-        proofs_lacking = self._kinds[outcome.kind].proofs_lacking
-        return outcome.symptom not in _NEVER_BELIEVED and not proofs_lacking
+        kind = self._kinds[outcome.kind]
+        if outcome.symptom in _NEVER_BELIEVED:
+            return False
+        if kind.proved or kind.disproved or outcome.points_to_machine:
+            return not kind.proofs_lacking
+        repeats = (STRIKES - 1) * self._proved_families.total()
+        return self._proved_families[_family(outcome)] > 1 and (
+            repeats >= PROOF_ALLOWANCE * self._budget
+        )
 
     def _learn_from_repeat(self, trial: Trial, earlier: list[Outcome]) -> None:
-        for kind in {outcome.kind for outcome in earlier}:
-            if trial.status == Status.OK:
-                self._kinds[kind].disproved += 1
-            elif trial.status == Status.FAILED and trial.outcome.kind == kind:
-                self._kinds[kind].proved += 1
+        if earlier and trial.status == Status.FAILED and trial.outcome.status == Status.ERROR:
+            kind = self._kinds[trial.outcome.kind]
+            if not kind.proved:
+                self._proved_families[_family(trial.outcome)] += 1
+            kind.proved += 1
+        elif trial.status == Status.OK:
+            for name in {outcome.kind for outcome in earlier}:
+                self._kinds[name].disproved += 1
 
     def _succeeded(self, outcome: Outcome, started: int) -> None:
         self.tally.note_success()
@@ -233,8 +246,8 @@ class FaultPolicy:
         self.tally.streak += 1
         if self._is_workers_fault(trial):
             return
-        if outcome.symptom == Symptom.RETRY and tries < MACHINE_TRIES - 1:
-            self._due.append(trial)  # as the evaluator asks; only the last try waits for a witness
+        if trial.fault == Fault.UNKNOWN and not needs_witness(outcome, tries):
+            self._due.append(trial)
             return
         if outcome.symptom in _NEVER_THE_DESIGNS and tries >= MACHINE_TRIES:
             self._ledger.rule(trial, Ruling.GIVEN_UP)
@@ -289,3 +302,14 @@ class FaultPolicy:
             self.tally.failures += 1
             if trial.from_runner and trial.finished > last_witness:
                 self._unwitnessed.append(_Failure(trial, tick=0, time=-math.inf))
+
+
+def needs_witness(outcome: Outcome, tries: int) -> bool:
+    """Whether a graph that has failed so many times waits for a success before its next try."""
+    if outcome.symptom == Symptom.RETRY:  # the evaluator asks for it, so only the last try waits
+        return tries >= MACHINE_TRIES - 1
+    return outcome.symptom in (Symptom.INTERRUPTED, Symptom.AMBIGUOUS) or tries % 2 == 1
+
+
+def _family(outcome: Outcome) -> tuple[Symptom | None, str]:
+    return outcome.symptom, outcome.kind.partition(":")[0]

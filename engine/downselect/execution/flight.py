@@ -59,9 +59,11 @@ class Flight:
     def __len__(self) -> int:
         return len(self._jobs)
 
-    def start(self, request: Request) -> None:
+    def start(self, request: Request) -> "futures.Future[Outcome]":
         job = _Job(request, self._faults.tick(), self._check.code)
-        self._jobs[self._submit(request.id, request.attempt)] = job
+        future = self._submit(request.id, request.attempt)
+        self._jobs[future] = job
+        return future
 
     def wait(self, *others: "futures.Future[Any]", seconds: float = _WAKE_SECONDS) -> None:
         """Wait for a job or one of the `others`, for `seconds` at most, and store what came."""
@@ -74,10 +76,21 @@ class Flight:
         signals.checkpoint()
         self._rules.check_presence(self._place)
 
-    def pause(self, seconds: float) -> None:
+    def pause(self, seconds: float, until: "futures.Future[Outcome] | None" = None) -> None:
+        """Start nothing for this long, or only `until` one job is done."""
         end = time.monotonic() + seconds
-        while (left := end - time.monotonic()) > 0:
+        while (left := end - time.monotonic()) > 0 and not (until and until.done()):
             self.wait(seconds=left)
+        self.collect()
+
+    def make_room(self, after_success: bool) -> None:
+        """Wait for a free slot and, if asked, until one more job has worked or none is left."""
+        successes = self._faults.tally.successes
+        while self._jobs and (
+            len(self._jobs) >= self._place.slots()
+            or (after_success and self._faults.tally.successes == successes)
+        ):
+            self.wait()
 
     def drain(self) -> None:
         while self._jobs:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from downselect.evaluation import Symptom
-from downselect.study.judging import failure, kind_of
+from downselect.study.judging import accident, failure
 
 # A log may be huge, and the result is at its end.
 _TAIL_BYTES = 2**24
@@ -51,10 +51,10 @@ def printed_result(log: Path, required: Sequence[str]) -> Any:
     if _NUMBER.fullmatch(before.rpartition("\n")[2].strip()) or last.startswith("{"):
         return failure(Symptom.AMBIGUOUS, reason)
     if not re.search(r"\d|^true$|^false$", last, re.I):
-        return failure(Symptom.EXCEPTION, f"the program gave no result: {last:.300}".rstrip(": "))
+        return accident(Symptom.EXCEPTION, "the program gave no result", last[:300])
     if len(words) < _WORDS_IN_A_MESSAGE:
         return failure(Symptom.AMBIGUOUS, reason)
-    return failure(Symptom.NO_RESULT, reason)._replace(kind=kind_of(last))
+    return accident(Symptom.NO_RESULT, "the program printed no bare number or JSON", last[:300])
 
 
 def last_lines(log: Path) -> list[str]:
@@ -67,12 +67,9 @@ def _parsed(text: str) -> Any:
     if _NUMBER.fullmatch(text):
         return float(re.sub("[dD]", "e", text))
     try:
-        result = json.loads(text, object_pairs_hook=_without_repeats)
+        return json.loads(text, object_pairs_hook=_without_repeats)
     except (json.JSONDecodeError, RecursionError):
         raise _Unreadable(f"is no number or JSON object: {text!r:.100}. {_ADVICE}") from None
-    if isinstance(result, bool):
-        raise _Unreadable(f'is {text}. Give a number, or {{"failed": "why"}} for a bad design')
-    return result
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -86,8 +83,10 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _holds_a_result_object(text: str, required: Sequence[str]) -> bool:
     """Whether the last JSON object in `text` could be meant as the result."""
     start = ("\n" + text).rfind("\n{")
-    try:
-        entries = json.JSONDecoder().raw_decode(text, start)[0] if start >= 0 else {}
-    except (json.JSONDecodeError, RecursionError):
+    if start < 0:
         return False
-    return any(name in entries for name in (*required, "failed", "retry"))
+    try:
+        end = json.JSONDecoder().raw_decode(text, start)[1]
+    except (json.JSONDecodeError, RecursionError):  # it may be one that was cut short
+        end = len(text)
+    return any(f'"{name}"' in text[start:end] for name in (*required, "failed", "retry"))

@@ -38,7 +38,7 @@ class Scheduler:
     def __init__(self, study: Study, plan: Plan, place: Place, check: EvaluatorCheck) -> None:
         self._study, self._plan, self._place, self._check = study, plan, place, check
         self._batch = plan.batch or study.default_batch
-        self._faults = faults = FaultPolicy(study.ledger, plan.keep_going)
+        self._faults = faults = FaultPolicy(study.ledger, plan.budget, plan.keep_going)
         self._rules = rules = StopRules(study, plan, faults)
         self._flight = flight = Flight(study, place, faults, rules, check)
         self._controls = Controls(study, flight, faults, rules, check)
@@ -97,6 +97,8 @@ class Scheduler:
         if self._check.edited():
             self._verify_evaluator()
         self._watch_failures()
+        if self._flight.trouble:
+            return True
         self._start_evaluations()
         self._choose_ahead()
         if len(self._flight) or self._choosing:
@@ -120,12 +122,15 @@ class Scheduler:
         elif faults.tally.streak >= FIRST_ACCIDENTS and faults.looks_like_outage():
             self._controls.await_first_result()
             self._give_back()
-        else:
-            self._rules.check_start(ended=False)
+        elif self._rules.start_failure(ended=False):
+            self._flight.drain()  # one of those that are running may yet work
+            if stop := self._rules.start_failure(ended=False):
+                raise stop
         self._rules.check_given_up()
-        idle = not len(self._flight) and not self._held
-        if count := faults.queue_repeats(idle):
-            self._held.extendleft(reversed(self._take(count)))
+        # A suspect holds its place in the budget, unless a person has spent that meanwhile.
+        while not self._flight.trouble and (suspect := faults.next_repeat(not len(self._flight))):
+            if self._left() > 0:
+                self._controls.repeat(suspect)
 
     def _when_idle(self) -> bool:
         """Nothing is running. Find something to do, or say that the run is over."""
@@ -149,7 +154,8 @@ class Scheduler:
             if faults.suspects and faults.looks_like_outage():
                 self._controls.await_first_result()
                 return True
-        self._rules.check_start(ended=True)
+        if stop := self._rules.start_failure(ended=True):
+            raise stop
         return False
 
     def _test_machine(self) -> None:

@@ -70,10 +70,10 @@ class StopRules:
             "resume with keep_going=True (--keep-going)."
         )
 
-    def check_start(self, ended: bool) -> None:
-        """Stop if everything has failed so far, and there is no control to say why."""
+    def start_failure(self, ended: bool) -> Stopped | None:
+        """The stop that is due if all has failed so far, so that no control can say why."""
         if self._faults.has_worked or self._plan.keep_going:
-            return
+            return None
         failed = self._study.trials(Status.FAILED, Status.ERROR)
         failed = [trial for trial in failed if trial.origin != Origin.IMPORTED]
         budget = min(self._plan.budget, len(self._study.pool))
@@ -81,7 +81,8 @@ class StopRules:
         if any(trial.outcome.status == Status.FAILED for trial in failed):
             limit = min(FIRST_FAILURES, max(budget // 2, FIRST_ACCIDENTS))
         if failed and self._plan.budget and (ended or len(failed) >= limit):
-            raise NothingWorks.of(failed)
+            return NothingWorks.of(failed)
+        return None
 
     def check_given_up(self) -> None:
         trials = self._faults.given_up

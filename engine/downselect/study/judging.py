@@ -23,8 +23,17 @@ _TROUBLE_STATUS = re.compile(
 _SUCCESS_FLAGS = ("success", "ok", "converged")
 # Signals that ask a process to stop. They come from a scheduler or a person, never from a design.
 _STOP_SIGNALS = ("SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
+# Whatever is raised with such a message, it starts out as the machine's.
+_MACHINE_MESSAGE = re.compile(
+    r"licen[cs]e|flexlm|connection (refused|reset|timed out|lost)|network is unreachable"
+    r"|no space left|disk quota|stale (nfs )?file|temporarily unavailable|too many open files",
+    re.I,
+)
+_NO = ("", "0", "no", "false", "none", "null")
 # The opening words of a message tell its kind; a long one goes on into particulars.
-_KIND_WORDS = 12
+_KIND_WORDS = 30
+# A program's last line of errors may be a mere footer, so a few are kept.
+_MESSAGE_LINES, _MESSAGE_CHARACTERS = 3, 400
 
 
 class OutcomeError(Exception):
@@ -49,6 +58,9 @@ def interpret(result: Any, required: Sequence[str]) -> Outcome:
         return _of_exception(result)
     if result is None:
         return failure(Symptom.DECLARED, "the result is None")
+    if isinstance(result, bool | np.bool_):
+        reason = f'the result is {result}. Give a number, or {{"failed": "why"}} for a bad design'
+        return failure(Symptom.AMBIGUOUS, reason)
     if hasattr(result, "items"):
         return _of_mapping({str(name): value for name, value in result.items()}, required)
     if (number := _number(result, unwrap=True)) is not None:
@@ -81,6 +93,9 @@ def failure(symptom: Symptom, reason: str) -> Outcome:
 
 def exit_failure(status: int, message: str = "") -> Outcome:
     """The outcome of a process that ended with a non-zero status, or with minus a signal."""
+    lines = [line for line in message.splitlines() if line[:1].strip()]  # not a traceback's frames
+    lines = [line for line in lines if not line.startswith("Traceback")][-_MESSAGE_LINES:]
+    message = " / ".join(lines)[-_MESSAGE_CHARACTERS:] or message.strip()[-_MESSAGE_CHARACTERS:]
     number = -status if status < 0 else status - SIGNAL_STATUS
     name = next((known.name for known in signal.Signals if known == number), None)
     if name in _STOP_SIGNALS:
@@ -88,21 +103,37 @@ def exit_failure(status: int, message: str = "") -> Outcome:
     else:
         symptom = Symptom.KILLED if name == "SIGKILL" else Symptom.EXCEPTION
     ending = f"ended by {name}" if name else f"exit status {status}"
-    outcome = failure(symptom, f"{ending}: {message}" if message else ending)
-    return outcome._replace(kind=f"{ending}: {kind_of(message)}")
+    return accident(symptom, ending, message)
+
+
+def accident(symptom: Symptom, family: str, message: str) -> Outcome:
+    """A failure that the evaluator did not mean. `family` is its type, or its exit status."""
+    if symptom in (Symptom.EXCEPTION, Symptom.NO_RESULT) and _MACHINE_MESSAGE.search(message):
+        symptom = Symptom.SYSTEM
+    outcome = failure(symptom, f"{family}: {message}" if message else family)
+    return outcome._replace(kind=f"{family}: {kind_of(plain.printable(message))}")
 
 
 def kind_of(reason: str) -> str:
-    """A failure's reason without what varies from graph to graph: numbers, paths and quotations."""
-    unquoted = re.sub(r"'[^']*'|\"[^\"]*\"", "", reason)
-    words = [word for word in unquoted.split() if not re.search(r"[\d/\\]", word)]
-    return " ".join(words[:_KIND_WORDS])
+    """A failure's reason without the numbers and paths that vary by graph. Error codes stay."""
+    words = reason.split()
+    kept = [
+        word
+        for before, word in zip(["", *words], words, strict=False)
+        if not re.search(r"[\d/\\]", word)
+        or before.lower().strip(":[") in ("error", "code", "errno")
+    ]
+    return " ".join(kept[:_KIND_WORDS])
 
 
-def same_result(one: Outcome, other: Outcome) -> bool:
+def same_result(one: Outcome, other: Outcome, tolerance: float = 0.0) -> bool:
     """Whether two outcomes say the same: equal metrics, or a failure of the same sort."""
-    metrics = [plain.dumps(sorted(outcome.metrics.items())) for outcome in (one, other)]
-    return apparent_fault(one) == apparent_fault(other) and metrics[0] == metrics[1]
+    if apparent_fault(one) != apparent_fault(other) or one.metrics.keys() != other.metrics.keys():
+        return False
+    pairs = ((value, other.metrics[name]) for name, value in one.metrics.items())
+    return all(
+        math.isclose(a, b, rel_tol=tolerance) or (math.isnan(a) and math.isnan(b)) for a, b in pairs
+    )
 
 
 def apparent_fault(outcome: Outcome) -> Fault | None:
@@ -126,12 +157,12 @@ def _of_exception(error: BaseException) -> Outcome:
     if isinstance(error, subprocess.CalledProcessError):
         said = error.stderr or ""
         said = said.decode(errors="replace") if isinstance(said, bytes) else said
-        return exit_failure(error.returncode, said.strip().rpartition("\n")[2])
+        return exit_failure(error.returncode, said)
     # A missing output file or a solver's own time limit is as often the design's doing.
     either = isinstance(error, FileNotFoundError | TimeoutError)
     of_system = isinstance(error, OSError) and not either
-    reason = f"{type(error).__name__}: {error}".removesuffix(": ")
-    return failure(Symptom.SYSTEM if of_system else Symptom.EXCEPTION, reason)
+    symptom = Symptom.SYSTEM if of_system else Symptom.EXCEPTION
+    return accident(symptom, type(error).__name__, str(error))
 
 
 def _of_mapping(entries: Mapping[str, Any], required: Sequence[str]) -> Outcome:
@@ -170,7 +201,7 @@ def _declared(notes: Mapping[str, Any], has_metrics: bool) -> tuple[Symptom, str
     status = notes["status"].strip().lower() if isinstance(notes.get("status"), str) else ""
     for words, symptom in ((FAILED_WORDS, Symptom.DECLARED), (("retry",), Symptom.RETRY)):
         said = notes.get(words[0])
-        if isinstance(said, str) and said:
+        if isinstance(said, str) and not _says_no(said):
             return symptom, said
         is_flag = said is True or said is np.True_ or (not has_metrics and _is_nonzero(said))
         if is_flag or status in words:
@@ -183,13 +214,20 @@ def _trouble(notes: Mapping[str, Any]) -> str | None:
     for name, value in notes.items():
         if name == "status" and isinstance(value, str) and _TROUBLE_STATUS.match(value.strip()):
             return name
-        if name == "error" and (value is True or (isinstance(value, str) and value)):
+        if name == "error" and (value is True or (isinstance(value, str) and not _says_no(value))):
             return name
         if name in ("failed", "retry") and _is_nonzero(value):
             return name
-        if name in _SUCCESS_FLAGS and (value is False or value is np.False_):
+        if name in _SUCCESS_FLAGS and _says_no(value):
             return name
     return None
+
+
+def _says_no(value: Any) -> bool:
+    """Whether a flag is off, as any language or spreadsheet writes that."""
+    if isinstance(value, str):
+        return value.strip().lower() in _NO
+    return _number(value, unwrap=False) == 0
 
 
 def _is_nonzero(value: Any) -> bool:

@@ -213,7 +213,7 @@ class Study:
             pool, teller = self.pool, Teller(self.ledger, correct)
             rows = pool.rows(id for id, _ in pairs).tolist()
             return [
-                teller.tell(row, str(pool.ids[row]), outcome)
+                teller.tell(row, str(pool.ids[row]), outcome) or self.ledger.requested(row).status
                 for row, outcome in zip(rows, outcomes, strict=True)
             ]
 

@@ -23,8 +23,13 @@ class Teller:
         self._ledger, self._correct = ledger, correct
         self._told: set[int] = set()
 
-    def tell(self, row: int, id: str, outcome: Outcome, attempt: int | None = None) -> Status:
-        """Record a result, by default for the graph's latest attempt, and give its status."""
+    def tell(
+        self, row: int, id: str, outcome: Outcome, attempt: int | None = None
+    ) -> Status | None:
+        """Record a result, by default for the graph's latest attempt, and give the graph's status.
+
+        None means that the result's job had been called off, so that it was only kept as a spare.
+        """
         if outcome.symptom in UNREADABLE:
             raise InputError(f"Graph {id!r}: {outcome.reason}.")
         ledger = self._ledger
@@ -33,7 +38,7 @@ class Teller:
         trial, fault = ledger.requested(row), apparent_fault(outcome)
         if attempt is None and trial.status not in KNOWN and (old := self._called_off(row)):
             self._keep_late(old, outcome)
-            return trial.status
+            return None
         attempt = attempt or trial.request.attempt
         if fault == Fault.MACHINE:
             if trial.status == Status.PENDING:  # otherwise there is no attempt for it to end

@@ -1,17 +1,15 @@
 """Digests of what goes into a search: the pool, the strategy and the evaluator."""
 
 import io
-import os
 import pickle
-import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
-from downselect.base.fingerprint import file_fingerprint, fingerprint
+from downselect.base.fingerprint import fingerprint
+from downselect.base.scripts import file_fingerprint
 from downselect.execution.command import Command
 from downselect.graphs.pool import Pool
 from downselect.problem import Problem
@@ -74,15 +72,8 @@ def evaluator_key(problem: Problem) -> Iterator[str]:
 
 
 def _command_parts(command: Command) -> list[str]:
-    """The command's words, with the content of each file that they name in place of its path."""
-    program, *arguments = command.words
-    parts = []
-    for word in [shutil.which(program) or program, *arguments]:
-        option, _, value = word.partition("=")
-        if os.path.isfile(word):
-            parts.append(file_fingerprint(Path(word)))
-        elif os.path.isfile(value):
-            parts.append(f"{option}={file_fingerprint(Path(value))}")
-        else:
-            parts.append(word)
-    return parts
+    """The content of each file that the command uses, and its words without those files' paths."""
+    files, words = command.files, command.words
+    for file in files:
+        words = [word.replace(str(file), "") for word in words]
+    return [*words, *map(file_fingerprint, files)]

@@ -6,7 +6,8 @@ import sys
 import pandas as pd
 import pytest
 
-from downselect.base.fingerprint import file_fingerprint, fingerprint
+from downselect.base.fingerprint import fingerprint
+from downselect.base.scripts import file_fingerprint
 
 SCRIPT = '''
 import dataclasses, functools, subprocess

@@ -94,6 +94,9 @@ def result_of(script):
         ("echo null", "failed"),
         ("echo did not converge", "failed"),
         ("""echo '{"retry": "no licence", "J": 0}'""", "queued"),
+        ("""echo '{"J": 2, "failed": "no", "converged": "true", "error": "none"}'""", 2),
+        ("""echo '{"retry": "busy"}'; exit 1""", "queued"),
+        ("echo No licence >&2; echo Run aborted. >&2; exit 1", "queued"),
         ("exit 75", "queued"),
         ("kill -9 $$", "queued"),
         ("exit 143", "queued"),
@@ -106,7 +109,10 @@ def test_a_result_means_what_the_program_meant(script, meaning):
 @pytest.mark.parametrize(
     ("script", "cause"),
     [
-        ("echo false > result.json", "is false"),
+        ("echo false > result.json", "is False"),
+        ("""echo '{"J": 1, "converged": 0}'""", "also converged"),
+        ("""echo '{"J": 1, "converged": "FALSE"}'""", "also converged"),
+        ("""printf '{"J": 1.5, "steps": [3,\\n4'""", "JSON result and then '4'"),
         ("""echo '{"J": 1.5, "retry": 1}'""", "also retry"),
         ("""echo '{"J": 1.5, "passed": 97, "failed": 3}'""", "also failed"),
         ("""echo '{"J": 0, "success": false}'""", "also success"),
@@ -132,3 +138,11 @@ def test_a_run_stops_at_the_first_result_that_it_would_have_to_guess(graphs, tmp
     assert len(stop.value.result.attempts) == 1 and stop.value.result.spent == 0
     result = search(graphs(9), ["sh", "-c", "echo 1.5"], path=tmp_path)
     assert result.evaluations["value"].tolist() == [1.5] * 9
+
+
+def test_a_result_whose_study_was_moved_under_it_is_saved(graphs, tmp_path):
+    script = f"echo >> {tmp_path}/calls; mv {tmp_path}/here {tmp_path}/there; echo 7 > result.json"
+    with pytest.raises(ds.StorageError, match="saved in"):
+        search(graphs(1), ["sh", "-c", script], path=tmp_path / "here")
+    assert search(graphs(1), ["sh", "-c", script], path=tmp_path / "there").top["value"][0] == 7
+    assert (tmp_path / "calls").read_text() == "\n"

@@ -213,3 +213,22 @@ def test_an_old_versions_job_that_is_told_late_does_not_count(tmp_path, on_chang
         later.tell(graph.graph["id"], 1.0)
     assert later.result().attempts["verdict"].tolist() == ["spare"] and later.spent == 0
     assert later.tell(graph.graph["id"], 2.0, correct=True) == "ok"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "{python} {here}/main.py",
+        "{python} -m main",
+        "sh {here}/wrap.sh",
+        "sh -c . x --with={here}/model.py",
+    ],
+)
+def test_the_files_behind_a_command_count(tmp_path, monkeypatch, command):
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    (tmp_path / "wrap.sh").write_text('python "$(dirname "$0")/main.py" >> notes.txt')
+    (tmp_path / "main.py").write_text("from model import stiffness")
+    for name in ("model.py", "unused.py", "notes.txt"):
+        (tmp_path / name).touch()
+    files = ds.Command(command.format(python=sys.executable, here=tmp_path)).files
+    assert {file.name for file in files} & {"model.py", "unused.py", "notes.txt"} == {"model.py"}

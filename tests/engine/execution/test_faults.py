@@ -270,3 +270,46 @@ def test_a_run_ends_when_a_person_spends_what_its_suspects_were_waiting_for():
     study.enqueue("01234"[index] for index in range(5))
     finish()
     assert study.spent == 5 and not study.count("error", "failed")
+
+
+@pytest.mark.parametrize(("seats", "workers"), [(3, 4), (2, 6)])
+@pytest.mark.parametrize("message", ["all licences are in use", "cannot start"])
+def test_more_workers_than_licences_make_no_design_bad(seats, workers, message):
+    licences = threading.Semaphore(seats)
+
+    def evaluate(graph):
+        if not licences.acquire(blocking=False):
+            raise RuntimeError(message)
+        time.sleep(0.02 + int(graph.graph["id"]) % 7 / 300)
+        licences.release()
+        return 1.0
+
+    with ThreadPoolExecutor(workers) as executor:
+        assert_true(search(evaluate, 40, executor=executor))
+
+
+def test_a_machine_that_fails_after_each_success_makes_no_design_bad():
+    assert_true(search(Simulator(range(2, 10**4, 2), RuntimeError("not ready")), 60))
+
+
+@pytest.mark.parametrize(
+    ("bad", "down"), [("error 3", "error 15"), ("it said 'singular'", "it said 'server gone'")]
+)
+def test_a_short_outage_is_told_from_bad_designs_by_its_message(bad, down):
+    assert_true(search(Simulator(range(60, 64), ValueError(down), 0.4, ValueError(bad)), 100), 0.4)
+
+
+def test_messages_that_differ_for_every_design_cost_few_repeats():
+    parts, calls = ["rib", "spar", "web", "skin", "inlet", "outlet", "flange"], []
+
+    def evaluate(graph):
+        calls.append(number := int(graph.graph["id"]))
+        if 400 <= len(calls) < 403:
+            raise ValueError("no licence")
+        if is_bad(graph):
+            raise ValueError(f"{parts[number % 7]} meets {parts[number // 7 % 7]}")
+        return 1.0
+
+    result = search(evaluate, 600, batch=50)
+    assert_true(result, 0.4)
+    assert len(result.controls) < 15

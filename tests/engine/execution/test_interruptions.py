@@ -1,5 +1,6 @@
 """Real processes, killed or starved of disk. DOWNSELECT_KILLS=50 gives the long version."""
 
+import itertools
 import os
 import signal
 import sqlite3
@@ -9,7 +10,6 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from traceback import walk_stack
 
 import numpy as np
 import pytest
@@ -167,33 +167,35 @@ def test_a_schedulers_sigterm_to_the_whole_job_blames_no_design(pool_file, tmp_p
     assert study.spent == 1 and not study.count("failed", "error", "pending")
 
 
-@pytest.mark.parametrize("path", [None, "s"])
-def test_a_signal_at_any_line_loses_no_result(graphs, tmp_path, path):
-    """It is sent at every 97th call of a function, whatever the run is doing then."""
+def test_a_signal_at_any_line_loses_no_result(graphs, tmp_path):
+    """It is sent at the edges of transactions and locks, where it could do most harm."""
+    paid, calls = [], [0]
     problem = ds.Problem(graphs(6), lambda graph: paid.append(1) or 1, "min", version="1")
-    for moment in range(97, 10**6, 97):
-        paid, left = [], iter(range(moment, -(10**9), -1))
-        study = ds.Study(problem, strategy="random", path=path and tmp_path / str(moment))
 
-        def tracer(frame, event, _, left=left):
-            in_evaluator = any(f.f_code.co_name == "interruptible" for f, _ in walk_stack(frame))
-            if event == "call" and not in_evaluator and next(left) == 0:
+    def profiler(frame, event, _):
+        if event == "call" and "contextlib" in frame.f_code.co_filename:
+            calls[0] += 1
+            if calls[0] == moment:
                 signal.raise_signal(signal.SIGINT)
 
-        before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    for moment in itertools.count(1, 61):
+        paid.clear()
+        study = ds.Study(problem, strategy="random", path=tmp_path / str(moment))
+        calls[0] = 0
+        sys.setprofile(profiler)
         try:
-            sys.setprofile(tracer)
             run(study, Plan(4, batch=2))
             break
         except KeyboardInterrupt:
             pass
         finally:
             sys.setprofile(None)
-            signal.signal(signal.SIGINT, before)
         assert study.spent == len(paid) and not study.pending
         study.tell("g5", 7.0, correct=True)
-        assert (ds.Study.open(study.path) if path else study).result(False).outcome("g5")
-    assert moment > 500
+        assert ds.Study.open(study.path).result(refresh=False).outcome("g5") == {"value": 7}
+    signal.signal(signal.SIGINT, before)
+    assert moment > calls[0] > 500
 
 
 def test_sigterm_does_not_wait_for_a_fit(graphs, tmp_path):

@@ -123,7 +123,8 @@ def dying(self, statement, values=()):
     global left
     if statement == "BEGIN IMMEDIATE":
         execute(self, "PRAGMA cache_size = 1")  # so that half-done work reaches the file
-    if (left := left - 1) == 0 or (left < 0 and statement == "COMMIT" and self._connection.total_changes):
+    committing = statement == "COMMIT" and self._connection.total_changes
+    if (left := left - 1) == 0 or (left < 0 and committing):
         os.kill(os.getpid(), 9)
     return execute(self, statement, values)
 Database.execute = dying

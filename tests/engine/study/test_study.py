@@ -77,6 +77,7 @@ def test_a_bad_result_is_a_failure_with_a_reason(study, bad):
     [
         ({"J": 1}, "no metric 'value'"),
         ("3", "a number"),
+        (False, "is False"),
         ({"value": 0, "converged": False}, "also converged"),
         ({"value": 0, "failed": 1}, "also failed"),
         ({"value": 0, "status": "diverged"}, "also status"),

@@ -36,6 +36,8 @@ def read_table(path: Path, study: Study) -> Iterator[tuple[int, Any]]:
         if said & {*FAILED_WORDS, *_RETRY_WORDS}:
             kind = Failed if said & set(FAILED_WORDS) else Retry
             result = kind(notes.get("reason") or f"told as {kind.__name__.lower()}")
+        elif status == "pending" and any(cells[name] for name in required):
+            raise InputError(f"{place} has a value, but its status is pending. Clear one of them.")
         elif status == "ok" or any(cells[name] for name in required):
             result = dict(_values(sheet, place, cells, required, ignored))
         else:

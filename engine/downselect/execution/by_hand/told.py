@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from downselect.base import signals
 from downselect.base.errors import InputError
-from downselect.evaluation import Evaluation, Outcome, Status
+from downselect.evaluation import Outcome, Status
 from downselect.execution import jobs
 from downselect.execution.by_hand.result_tables import read_table
 from downselect.execution.program_output import written_result
@@ -22,6 +22,9 @@ from downselect.study.ledger import NO_ATTEMPT, Ledger
 from downselect.study.study import Study
 from downselect.study.telling import UNREADABLE, Teller
 
+# A spreadsheet may save a number with only the six digits that it shows.
+_ROUNDING = 1e-5
+
 
 @dataclass
 class Summary:
@@ -29,7 +32,7 @@ class Summary:
 
     Attributes:
         recorded: Those that were taken, by the status that their graphs then had.
-        repeated: Those that had been told before, for an attempt that is over.
+        repeated: Those that had been told before.
         doubtful: The ids among them that are out again, and whose result named no attempt.
         late: Those that came for an attempt that is over, and were kept as spares.
     """
@@ -76,7 +79,11 @@ def tell_files(study: Study, paths: Iterable[Path], correct: bool) -> Summary:
                 fate = _Fate.PASS_OVER
                 summary.doubtful.append(id)
             if fate == _Fate.TELL:
-                summary.recorded[teller.tell(each.row, id, each.outcome, each.attempt)] += 1
+                status = teller.tell(each.row, id, each.outcome, each.attempt)
+                if status is None:
+                    summary.late += 1
+                else:
+                    summary.recorded[status] += 1
             elif fate == _Fate.PASS_OVER:
                 summary.repeated += 1
             else:
@@ -119,38 +126,33 @@ def _fate_of_job(ledger: Ledger, told: Told, attempt: int) -> _Fate:
     requests = ledger.requests_of(told.row)
     if attempt > len(requests):
         raise InputError(f"{told.file.parent} is a job that this copy of the study never gave out.")
-    if any(each.attempt == attempt for each in _like(ledger, told)):
+    answers = [each for each in ledger.evaluations_of(told.row) if each.attempt == attempt]
+    if any(same_result(each.outcome, told.outcome) for each in answers):
         return _Fate.PASS_OVER
     is_late = ledger.is_late(requests[attempt - 1], told.outcome)
     return _Fate.KEEP_AS_SPARE if is_late else _Fate.TELL
 
 
 def _is_stale(ledger: Ledger, told: Told, first_handed_out: float) -> bool:
-    """Whether a result that names no attempt only repeats what an earlier attempt gave.
+    """Whether a result that names no attempt only repeats what the graph has given before.
 
-    It does if its file was saved before the present attempt began, or also holds graphs that were
-    handed out before then: that is an old table which has been filled in further.
+    If the graph is out again, it may have given the same again. It has not if the file was saved
+    before that, or also holds graphs that were handed out earlier: that is an old table which has
+    been filled in further.
     """
-    trial = ledger.trial(told.row)
-    earlier = [each for each in _like(ledger, told) if trial and each.number != trial.number]
-    if trial is None or not earlier:
+    evaluations = ledger.evaluations_of(told.row)
+    if not any(same_result(each.outcome, told.outcome, _ROUNDING) for each in evaluations):
         return False
-    if trial.evaluation:
-        return not same_result(trial.outcome, told.outcome) or trial.status == Status.ERROR
+    trial = ledger.requested(told.row)
+    if trial.status != Status.PENDING:
+        return True
     return min(told.file.stat().st_mtime, first_handed_out) < trial.request.time
 
 
-def _like(ledger: Ledger, told: Told) -> list[Evaluation]:
-    """The graph's evaluations that gave the same result, withdrawn ones included."""
-    evaluations = ledger.evaluations_of(told.row)
-    return [each for each in evaluations if same_result(each.outcome, told.outcome)]
-
-
 def _first_handed_out(ledger: Ledger, told: list[Told]) -> dict[Path, float]:
-    """For each file, the earliest time at which the present attempt of one of its graphs began."""
+    """For each file, the earliest time at which one of its graphs was last handed out."""
     first = {each.file: float("inf") for each in told}
     for each in told:
-        requests = ledger.requests_of(each.row)
-        if requests:
-            first[each.file] = min(first[each.file], requests[-1].time)
+        times = [request.time for request in ledger.requests_of(each.row) if request.holder]
+        first[each.file] = min([first[each.file], *times[-1:]])
     return first

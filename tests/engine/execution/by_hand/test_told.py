@@ -70,6 +70,8 @@ def test_results_as_spreadsheets_save_them(study, saved):
         ("id,J\nb,1\n7,2\n", "line 3.*change the id '007'"),
         ("id,J\nb,#DIV/0!\n", "line 2: J is '#DIV/0!'"),
         ("id,K\nb,1\n", "no header row has the columns id, J"),
+        ("id,J,converged\nb,1,FALSE\n", "also converged"),
+        ("id,J,status\nb,0,pending\n", "status is pending"),
         ("id,J,J\nb,1,2\n", "twice"),
         ("id,J\nb,1\nb,2\n", "another result"),
     ],
@@ -181,3 +183,17 @@ def test_a_job_without_a_label_is_told_by_its_graph(study):
     job(study, "c").touch()  # still being written
     tell(study, name="jobs")
     assert values(study) == {"b": 2}
+
+
+def test_an_old_table_brings_nothing_back_after_a_change_of_version(study):
+    hand_out(study, None, ["b", "c"])
+    tell(study, "id,J\nb,1000\nc,\n")
+    study.redo(["b", "c"], "other units")
+    summary = tell(study, "id,J\nb,1000\nc,2000\n")
+    assert (summary.repeated, summary.late, values(study)) == (1, 1, {})
+
+
+def test_a_value_that_a_spreadsheet_rounded_is_the_one_told_before(study):
+    tell(study, "id,J\nb,0.12345678901234567\n")
+    tell(study, "id,J\nb,0.123456789\nc,2\n")
+    assert values(study) == {"b": 0.12345678901234567, "c": 2}
