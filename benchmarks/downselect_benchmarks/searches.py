@@ -45,6 +45,7 @@ def ablations(bench: Bench) -> pd.DataFrame:
         "no plain network": ds.Blend([process, structural]),
         "no networks": process,
         "Adam for both networks": ds.Blend([process, ds.Classifier(optimizer=ADAMW), plain]),
+        "equal weights": ds.Blend([process, structural, plain], pull=1e3),
         "no diffusion features": ds.Blend(
             [ds.GaussianProcess(("near", "subtrees", "pairs", "totals", "flow")), plain]
         ),

@@ -12,6 +12,8 @@ from downselect.base.arrays import fold
 from downselect.base.records import from_arrays, to_arrays
 from downselect.graphs.pool import Pool
 from downselect.history import History
+from downselect.models import stacking
+from downselect.models.stacking import Predictions
 from downselect.protocols import Model, Scores, State
 
 
@@ -19,25 +21,47 @@ class EnsembleState(NamedTuple):
     members: tuple[State, ...]
 
 
+class BlendState(NamedTuple):
+    """The members' states, their `latest` predictions, and earlier ones that have been `tested`."""
+
+    members: State
+    latest: Predictions
+    tested: Predictions
+
+
 @dataclass(frozen=True)
 class Blend:
-    """Different kinds of model, with equal weights.
+    """Different kinds of model, weighted by how well each has predicted; see `models.stacking`.
 
-    The mean is that of the members' means. The spread is the mean of their spreads, among those
-    that give one. Their forecasts are passed on.
+    The spread is the mean of the members' spreads, among those that give one. Their forecasts are
+    passed on.
+
+    Args:
+        pull: How strongly the weights are drawn towards equal ones. The default keeps the first
+            few batches from silencing a member.
+        memory: How much a result counts beside the one after it. The default halves in 230.
     """
 
     members: Sequence[Model]
+    pull: float = 3.0
+    memory: float = 0.997
 
     def score(
         self, key: int, state: State, pool: Pool, history: History, rows: np.ndarray
     ) -> Scores:
-        scores, state = _score_each(self.members, key, state, pool, history, rows)
+        last, none = from_arrays(BlendState, state), Predictions.none(len(self.members))
+        if last is None or len(last.latest.means) != len(self.members):
+            last = BlendState({}, none, none)
+        scores, members = _score_each(self.members, key, last.members, pool, history, rows)
+        tested = last.tested.with_tested(last.latest, history)
+        means = np.array([each.mean for each in scores], np.float32)
+        mean = stacking.weights(tested, history, self.pull, self.memory) @ means
+        latest = Predictions.best_of(rows, means, mean, len(history))
         spreads = [each.spread for each in scores if each.spread is not None]
         return Scores(
-            mean=np.mean([each.mean for each in scores], axis=0),
+            mean=mean,
             spread=np.mean(spreads, axis=0) if spreads else None,
-            state=state,
+            state=to_arrays(BlendState(members, latest, tested)),
             forecasts={name: value for each in scores for name, value in each.forecasts.items()},
         )
 

@@ -16,18 +16,41 @@ class Counting:
         return ds.Scores(self.slope * rows, spread, None, {"calls": calls}, {"calls": calls})
 
 
-def test_a_blend_has_equal_weights_and_the_spread_of_those_that_give_one():
-    scores = ds.Blend([Counting(1), Counting(5, spread=0.4)]).score(0, {}, None, None, np.arange(3))
-    assert scores.mean.tolist() == [0, 3, 6] and scores.spread.tolist() == [0.4] * 3
+NO_RESULTS = ds.History.of(np.zeros(0, int), np.zeros(0))
+
+
+def test_a_blend_starts_with_equal_weights_and_the_spread_of_those_that_give_one():
+    scores = ds.Blend([Counting(1), Counting(5, spread=0.4)]).score(
+        0, {}, None, NO_RESULTS, np.arange(3)
+    )
+    assert scores.mean == pytest.approx([0, 3, 6]) and scores.spread.tolist() == [0.4] * 3
 
 
 def test_a_committee_is_as_unsure_as_its_members_differ():
-    scores = ds.Committee([Counting(1), Counting(5)]).score(0, {}, None, None, np.arange(3))
+    scores = ds.Committee([Counting(1), Counting(5)]).score(0, {}, None, NO_RESULTS, np.arange(3))
     assert scores.spread.tolist() == [0, 2, 4] and scores.samples[1].tolist() == [0, 5, 10]
 
 
 @pytest.mark.parametrize(("earlier", "calls"), [([1, 5], 10), ([1, 5, 5], 5)])
 def test_members_get_their_own_states_back_unless_the_blend_has_changed(earlier, calls):
-    task = None, None, np.arange(3)
+    task = None, NO_RESULTS, np.arange(3)
     state = ds.Blend(list(map(Counting, earlier))).score(0, {}, *task).state
     assert ds.Blend([Counting(1), Counting(5)]).score(0, state, *task).forecasts["calls"] == calls
+
+
+def test_a_blend_comes_to_trust_the_member_that_predicted_well():
+    truth = np.random.default_rng(0).normal(size=150)
+
+    class Says:
+        def __init__(self, means):
+            self.means = means
+
+        def score(self, key, state, pool, history, rows):
+            return ds.Scores(self.means[rows])
+
+    blend, state = ds.Blend([Says(truth[::-1]), Says(truth)]), {}
+    for count in (20, 60, 100):
+        history = ds.History.of(np.arange(count), truth[:count])
+        scores = blend.score(0, state, None, history, np.arange(count, 150))
+        state = scores.state
+    assert np.corrcoef(scores.mean, truth[100:])[0, 1] > 0.98, "with equal weights it is 0.7"
