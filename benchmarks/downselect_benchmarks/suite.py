@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+import networkx as nx
 import numpy as np
 
 import downselect as ds
@@ -14,6 +15,7 @@ import downselect_problems
 from downselect.analysis.measures import wanted_share
 from downselect.workflows.cache import Cache, source_digest
 from downselect_benchmarks import pad_table, schedules, tables
+from downselect_benchmarks.physics import grid, truss, water
 
 T = TypeVar("T")
 
@@ -36,7 +38,8 @@ class Case(NamedTuple):
     """A search to measure.
 
     `source` is a bundled pool's loader, or an outside file's name without its suffix. A case that
-    is `held_out` is never used for tuning.
+    is `held_out` is never used for tuning. A case with `evaluate` is live: its graphs carry no
+    answers, and a search gets all that the evaluator returns, with its fields.
     """
 
     source: Callable[[], ds.Pool] | str
@@ -45,6 +48,7 @@ class Case(NamedTuple):
     batch: int = 50
     top_k: int = TOP_K
     held_out: bool = False
+    evaluate: Callable[[nx.Graph], Mapping[str, Any]] | None = None
 
 
 CASES = {
@@ -55,6 +59,9 @@ CASES = {
     "nasbenchmacro": Case("nasbenchmacro", {"mean_acc": "max"}, budget=800),
     "enamine50k": Case("enamine50k", {"docking_score": "min"}, budget=2982, batch=497, top_k=500),
     "pad": Case(pad_table.pool, {"score": "min"}, budget=2500),
+    "truss": Case(truss.pool, truss.GOAL, budget=3000, evaluate=truss.evaluate),
+    "water": Case(water.pool, water.GOAL, budget=3000, evaluate=water.evaluate),
+    "grid": Case(grid.pool, grid.GOAL, budget=3000, evaluate=grid.evaluate, held_out=True),
     "rc5-bump": Case(tables.rc5_bump, {"J": "min"}, held_out=True),
     "rc5-shelf": Case(tables.rc5_shelf, {"J": "min"}, held_out=True),
     "schedules": Case(schedules.pool, {"throughput": "max"}, held_out=True),
@@ -100,9 +107,19 @@ class Bench:
         return [name for name in names or self.known if name in wanted and self._source(name)]
 
     def problem(self, name: str, **changes: Any) -> ds.Problem:
-        """A case as a replayed problem, with any of the problem's arguments changed."""
-        pool = _loaded(self._source(name), self.quick)
-        return ds.Problem.replay(pool, **{"goal": self.known[name].goal, "name": name, **changes})
+        """A case as a live or a replayed problem, with any of the problem's arguments changed."""
+        case, pool = self.known[name], _loaded(self._source(name), self.quick)
+        arguments = {"goal": case.goal, "name": name, **changes}
+        if case.evaluate:
+            return ds.Problem(pool, case.evaluate, **arguments)
+        return ds.Problem.replay(pool, **arguments)
+
+    def answers(self, name: str) -> ds.Pool:
+        """A case's graphs with their true metrics. A live case is evaluated in full, once."""
+        evaluate, pool = self.known[name].evaluate, _loaded(self._source(name), self.quick)
+        if evaluate is None:
+            return pool
+        return pool.with_values(**self.cached(["answers", name], lambda: _metrics(pool, evaluate)))
 
     def seed_range(self, count: int) -> range:
         """The seeds of a benchmark that usually runs `count` of them."""
@@ -131,6 +148,8 @@ class Bench:
             "stop_at": wanted_share(problem) if case.top_k == TOP_K else None,
             **changes,
         }
+        if case.evaluate and "answers" not in settings:
+            settings["answers"] = self.answers(name)
         if self.quick:
             budget = min(settings["budget"], QUICK_BUDGET)
             settings |= {"budget": budget, "batch": QUICK_BATCH, "top_k": QUICK_TOP_K}
@@ -162,6 +181,18 @@ class Bench:
 def title(name: str) -> str:
     """A case's name as the tables show it."""
     return f"{name} (held out)" if name in CASES and CASES[name].held_out else name
+
+
+def _metrics(
+    pool: ds.Pool, evaluate: Callable[[nx.Graph], Mapping[str, Any]]
+) -> dict[str, list[float]]:
+    """Each number that the evaluator returns, for every graph."""
+    columns: dict[str, list[float]] = {}
+    for graph in pool:
+        for name, value in evaluate(graph).items():
+            if isinstance(value, float):
+                columns.setdefault(name, []).append(value)
+    return columns
 
 
 @functools.lru_cache(maxsize=2)  # a benchmark uses a pool many times, and at most two at once
