@@ -50,12 +50,12 @@ class KindRecord:
     """One kind of failure.
 
     Attributes:
-        proved: The graphs on which it repeated, and so was the design's.
+        proofs: The numbers of the evaluations at which it had repeated, and so was the design's.
         disproved: How often it turned out to be the machine's.
         believed: The failures that were taken for the design's without a repeat.
     """
 
-    proved: int = 0
+    proofs: set[int | None] = field(default_factory=set)
     disproved: int = 0
     believed: int = 0
 
@@ -63,4 +63,4 @@ class KindRecord:
     def proofs_lacking(self) -> int:
         """On how many more graphs it must repeat before it is believed."""
         needed = 1 + self.disproved + self.believed // SPOT_CHECK_EVERY
-        return max(needed - self.proved, 0)
+        return max(needed - len(self.proofs), 0)

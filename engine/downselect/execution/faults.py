@@ -19,8 +19,7 @@ import itertools
 import logging
 import math
 import time
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections import defaultdict
 from typing import NamedTuple
 
 from downselect.evaluation import Fault, Origin, Outcome, Request, Ruling, Status, Symptom
@@ -42,10 +41,13 @@ MOST_STRIKES = 11
 # The share of the budget that may go on proving kinds one by one. Messages may differ for every
 # graph, so past it a new kind is believed if others of its family (type or exit status) are proved.
 PROOF_ALLOWANCE = 0.01
+PROOFS_FOR_A_FAMILY = 2
 # A scheduler's signal may reach the simulators this long before it reaches the run.
 SIGNAL_LAG_SECONDS = 10.0
 _NEVER_THE_DESIGNS = (Symptom.RETRY, Symptom.INTERRUPTED)
 _NEVER_BELIEVED = (*_NEVER_THE_DESIGNS, Symptom.KILLED, Symptom.AMBIGUOUS)
+
+Family = tuple[Symptom | None, str]
 
 log = logging.getLogger("downselect")
 
@@ -76,7 +78,7 @@ class FaultPolicy:
         self.tally = Tally()
         self.given_up: list[Trial] = []
         self._kinds: dict[str, KindRecord] = defaultdict(KindRecord)
-        self._proved_families: Counter[tuple[Symptom | None, str]] = Counter()
+        self._family_proofs: dict[int | None, Family] = {}  # by the evaluation's number
         self._workers: dict[str, WorkerRecord] = defaultdict(WorkerRecord)
         self._unwitnessed: list[_Failure] = []
         self._due: list[Trial] = []  # suspects that wait only for their turn to be repeated
@@ -214,21 +216,22 @@ class FaultPolicy:
         kind = self._kinds[outcome.kind]
         if outcome.symptom in _NEVER_BELIEVED:
             return False
-        if kind.proved or kind.disproved or outcome.points_to_machine:
+        if kind.proofs or kind.disproved or outcome.points_to_machine:
             return not kind.proofs_lacking
-        repeats = (STRIKES - 1) * self._proved_families.total()
-        return self._proved_families[_family(outcome)] > 1 and (
-            repeats >= PROOF_ALLOWANCE * self._budget
-        )
+        families = list(self._family_proofs.values())
+        allowance_is_spent = (STRIKES - 1) * len(families) >= PROOF_ALLOWANCE * self._budget
+        return allowance_is_spent and families.count(_family(outcome)) >= PROOFS_FOR_A_FAMILY
 
     def _learn_from_repeat(self, trial: Trial, earlier: list[Outcome]) -> None:
-        if earlier and trial.status == Status.FAILED and trial.outcome.status == Status.ERROR:
-            kind = self._kinds[trial.outcome.kind]
-            if not kind.proved:
-                self._proved_families[_family(trial.outcome)] += 1
-            kind.proved += 1
+        outcome = trial.outcome
+        if earlier and trial.status == Status.FAILED and outcome.status == Status.ERROR:
+            kind = self._kinds[outcome.kind]
+            if not kind.proofs:
+                self._family_proofs[trial.number] = _family(outcome)
+            if earlier[0].kind == outcome.kind:
+                kind.proofs.add(trial.number)
         elif trial.status == Status.OK:
-            for name in {outcome.kind for outcome in earlier}:
+            for name in {each.kind for each in earlier}:
                 self._kinds[name].disproved += 1
 
     def _succeeded(self, outcome: Outcome, started: int) -> None:
@@ -270,17 +273,18 @@ class FaultPolicy:
                 return False
             log.warning("The worker %s keeps failing where others work: %s", name, reason)
             worker.is_broken = True
-            kind = self._kinds[trial.outcome.kind]
-            kind.proved, kind.disproved = 0, kind.disproved + 1
+            self._kinds[trial.outcome.kind].disproved += 1
         self._withdraw(worker.latest, Ruling.MACHINE_FAULT, "its worker was broken")
         worker.streak, worker.latest = 0, []
         return True
 
-    def _withdraw(self, trials: Iterable[Trial], ruling: Ruling, reason: str) -> None:
+    def _withdraw(self, trials: list[Trial], ruling: Ruling, reason: str) -> None:
         numbers = {trial.number for trial in trials}
         with self._ledger.store.transaction():
             for trial in filter(self._stands, trials):
                 self._ledger.try_again(trial, ruling, reason)
+                self._kinds[trial.outcome.kind].proofs.discard(trial.number)
+                self._family_proofs.pop(trial.number, None)
         self._unwitnessed = [each for each in self._unwitnessed if each.trial.number not in numbers]
 
     def _stands(self, trial: Trial) -> bool:
@@ -311,5 +315,5 @@ def needs_witness(outcome: Outcome, tries: int) -> bool:
     return outcome.symptom in (Symptom.INTERRUPTED, Symptom.AMBIGUOUS) or tries % 2 == 1
 
 
-def _family(outcome: Outcome) -> tuple[Symptom | None, str]:
+def _family(outcome: Outcome) -> Family:
     return outcome.symptom, outcome.kind.partition(":")[0]

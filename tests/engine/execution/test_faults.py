@@ -313,3 +313,8 @@ def test_messages_that_differ_for_every_design_cost_few_repeats():
     result = search(evaluate, 600, batch=50)
     assert_true(result, 0.4)
     assert len(result.controls) < 15
+
+
+def test_an_outage_that_strikes_a_repeat_proves_nothing():
+    # Call 6 fails, 7 is its witness, and the repeats meet a longer outage. Call 40 is a blip.
+    assert_true(search(Simulator({6, *range(8, 30), 40}, RuntimeError("cannot start")), 60))
