@@ -39,6 +39,7 @@ class WorkerRecord(Tally):
 
     latest: list[Trial] = field(default_factory=list)
     is_broken: bool = False
+    was_broken: bool = False
 
     def note_success(self) -> None:
         super().note_success()

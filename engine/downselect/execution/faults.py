@@ -29,7 +29,7 @@ from downselect.study.standing import FINISHED, Trial
 
 # A streak that chance would give less often than this calls for a control. That is also about the
 # most that such controls add to a calm run.
-UNLIKELY = 0.005
+UNLIKELY = 0.002
 # Calling a worker broken repeats its whole streak, so that takes far stronger evidence.
 UNLIKELY_FOR_A_WORKER = 1e-4
 # How often a graph must fail to be a bad design. Twice would let through a machine that fails just
@@ -271,8 +271,9 @@ class FaultPolicy:
             chance = streak_probability(worker.streak, successes, failures)
             if not successes or chance >= UNLIKELY_FOR_A_WORKER:
                 return False
-            log.warning("The worker %s keeps failing where others work: %s", name, reason)
-            worker.is_broken = True
+            if not any(each.was_broken for each in self._workers.values()):
+                log.warning("The worker %s keeps failing where others work: %s", name, reason)
+            worker.is_broken = worker.was_broken = True
             self._kinds[trial.outcome.kind].disproved += 1
         self._withdraw(worker.latest, Ruling.MACHINE_FAULT, "its worker was broken")
         worker.streak, worker.latest = 0, []
