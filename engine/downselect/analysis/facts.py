@@ -23,7 +23,8 @@ def counts_text(counts: Mapping[str, int]) -> str:
 
 def uncharged_text(attempts: Sequence[RuledEvaluation]) -> str:
     """The evaluations that ran, or were told, but do not count against the budget."""
-    return counts_text(Counter(filter(None, map(_why_uncharged, attempts))))
+    counts = Counter(filter(None, map(_why_uncharged, attempts)))
+    return ", ".join(f"{why}: {count:,}" for why, count in counts.items())
 
 
 def _why_uncharged(attempt: RuledEvaluation) -> str | None:

@@ -23,6 +23,7 @@ def draw_graph(graph: nx.Graph) -> Figure:
     shape.add_nodes_from(graph)
     if all(np.shape(place) == (2,) for _, place in graph.nodes(data="pos")):
         places = dict(graph.nodes(data="pos"))
+        axes.set_aspect("equal", adjustable="datalim")
     elif len(graph) > _LAID_OUT:
         places = nx.circular_layout(shape)
     elif graph.is_directed() and nx.is_directed_acyclic_graph(graph):
