@@ -98,6 +98,7 @@ class Flight:
 
     def control(self, row: int) -> Outcome:
         """Evaluate a graph again and wait for it, while the others go on. Store it as a control."""
+        signals.checkpoint()
         future = self._submit(str(self._study.pool.ids[row]), NO_ATTEMPT)
         while not future.done():
             self.wait(future)
@@ -173,10 +174,14 @@ class Flight:
 def _outcome_of(future: "futures.Future[Outcome]") -> Outcome:
     """An evaluator never raises, so an exception here is the executor's."""
     if future.cancelled():
-        return failure(Symptom.INTERRUPTED, "the executor cancelled it")
+        return _lost("the executor cancelled it")
     error = future.exception()
     if error is None:
         return future.result()
     if isinstance(error, DownselectError):
         raise error
-    return failure(Symptom.INTERRUPTED, f"the executor lost it: {error!r:.200}")
+    return _lost(f"the executor lost it: {error!r:.200}")
+
+
+def _lost(reason: str) -> Outcome:
+    return failure(Symptom.INTERRUPTED, reason)._replace(seconds=0.0)

@@ -318,3 +318,17 @@ def test_messages_that_differ_for_every_design_cost_few_repeats():
 def test_an_outage_that_strikes_a_repeat_proves_nothing():
     # Call 6 fails, 7 is its witness, and the repeats meet a longer outage. Call 40 is a blip.
     assert_true(search(Simulator({6, *range(8, 30), 40}, RuntimeError("cannot start")), 60))
+
+
+@pytest.mark.parametrize("good", [0, 5])
+def test_patience_ends_a_run_on_an_executor_that_loses_every_task(good):
+    class Losing(ThreadPoolExecutor):
+        left = good
+
+        def submit(self, *call):
+            self.left -= 1
+            return super().submit(*call) if self.left >= 0 else super().submit(lambda: 1 / 0)
+
+    with Losing(1) as executor, pytest.raises(ds.Stopped, match="lost it") as stop:
+        search(Simulator(), executor=executor, patience=0.2)
+    assert stop.value.result.spent == good
