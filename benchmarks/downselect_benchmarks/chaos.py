@@ -28,9 +28,9 @@ from downselect.workflows.cache_keys import pool_key
 from downselect_benchmarks.suite import QUICK_TOP_K, TOP_K, Bench
 
 WORKERS = 4
-BUDGET, BATCH = 900, 50
+BUDGET, BATCH = 750, 50
 BAD_SHARE = 0.2
-CALLS_BETWEEN_MISHAPS = 40
+CALLS_BETWEEN_MISHAPS = 50
 # The run waits this long for the licence server. Two of the outages are shorter, and one is longer.
 PATIENCE_SECONDS = 6
 _BLIP_SECONDS, _OUTAGE_SECONDS = 0.2, 3.0
@@ -53,7 +53,7 @@ def run(bench: Bench) -> pd.DataFrame:
     pool = problem.pool.with_values(diverges=values > np.quantile(values, 1 - BAD_SHARE))
     rows = []
     for seed, place, chaos in itertools.product(
-        bench.seed_range(5), ("command", "dask"), (False, True)
+        bench.seed_range(3), ("command", "dask"), (False, True)
     ):
         search = partial(measure, pool, place, chaos, seed, bench.quick)
         measured = bench.cached(["chaos", pool_key(pool), place, chaos, seed], search)
@@ -76,7 +76,7 @@ def measure(pool: ds.Pool, place: str, chaos: bool, seed: int, quick: bool) -> d
         words += ["--command", "sh sim.sh", "--workers", WORKERS, "--patience", PATIENCE_SECONDS]
         words += ["--scheduler", cluster.scheduler_address] if cluster else []
         machine = _Machine(folder, words, cluster)
-        mishaps = machine.finish(CALLS_BETWEEN_MISHAPS // (4 if quick else 1) if chaos else None)
+        mishaps = machine.finish(CALLS_BETWEEN_MISHAPS // (5 if quick else 1) if chaos else None)
         result = ds.Study.open(folder / "study").result(refresh=False)
 
     rows = pool.rows(result.evaluations["id"])

@@ -15,11 +15,11 @@ import inspect
 import sys
 import sysconfig
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from numbers import Number
 from pathlib import Path, PurePath
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,8 +27,8 @@ import numpy as np
 from downselect.base.scripts import file_fingerprint, is_script, with_helpers
 
 # A function may refer to a whole data set. To stay quick, only so many of a container's items
-# count, spread evenly over it, and only so many objects in all.
-MAX_ITEMS, MAX_OBJECTS = 2_000, 200_000
+# or an array's numbers count, spread evenly, and only so many objects in all.
+MAX_ITEMS, MAX_NUMBERS, MAX_OBJECTS = 2_000, 10_000_000, 200_000
 _SIMPLE = str | bytes | Number | enum.Enum | PurePath | range | None
 
 
@@ -92,14 +92,15 @@ def reach(item: Any) -> Reach:
 def _parts(item: Any) -> list[Any]:
     """What the behaviour of `item` depends on."""
     match item:
-        case Mapping():
+        case dict() | MappingProxyType():
             return _sample(list(item.items()))
         case list():
             return _sample(item)
         case set() | frozenset():
             return _sample(sorted(map(_stable, item), key=ascii))
         case np.ndarray() if item.dtype.kind in "biufcSU":
-            return [item.shape, hashlib.blake2b(item.tobytes()).hexdigest()]
+            sample = item.flat[:: item.size // MAX_NUMBERS + 1]
+            return [item.shape, hashlib.blake2b(sample.tobytes()).hexdigest()]
         case np.ndarray():
             return [item.shape, item.ravel().tolist()]
         case _ if hasattr(type(item), "to_numpy"):  # a table, as in pandas

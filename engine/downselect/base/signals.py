@@ -77,12 +77,17 @@ def interruptible(function: Callable[..., T], *args: Any) -> T:
     try:
         _guard.is_open, _guard.raised = True, None
         checkpoint()
-        result = function(*args)
-        if _guard.raised:  # the function swallowed it, so its result cannot be trusted
-            raise _guard.raised
-        return result
+        return function(*args)
     finally:
         _guard.is_open = was_open
+        # The function may have swallowed it, or turned it into a failure of its own.
+        if _guard.raised:
+            raise _guard.raised
+
+
+def caused(error: BaseException) -> bool:
+    """Whether a signal's handler raised this exception."""
+    return error is _guard.raised
 
 
 def checkpoint() -> None:

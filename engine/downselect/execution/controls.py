@@ -44,14 +44,14 @@ class Controls:
             self._faults.start_over()
             return False
         started = self._faults.tick()
-        failure = self._failure_of_control(first)
-        if failure is None:
-            self._faults.machine_worked(started)
+        outcome = self._control(first)
+        if outcome.status == Status.OK:
+            self._faults.machine_worked(started, outcome.worker)
             return False
-        self._faults.machine_failed(failure, self._faults.doubtful)
-        while failure is not None:
-            self._back_off(failure)
-            failure = self._failure_of_control(next(rows))
+        self._faults.machine_failed(outcome, self._faults.doubtful)
+        while outcome.status != Status.OK:
+            self._back_off(outcome)
+            outcome = self._control(next(rows))
         self._faults.mark_outage()
         return True
 
@@ -64,7 +64,7 @@ class Controls:
         self._flight.make_room(after_success=needs_witness(suspect.outcome, tries))
         if future := self._start_if_queued(suspect.row):
             seconds = min(2 * suspect.outcome.seconds, _HEAD_START_SECONDS)
-            self._flight.pause(seconds if seconds > 0 else 0.0, until=future)
+            self._flight.pause(seconds, until=future)
 
     def await_first_result(self) -> None:
         """Wait out an outage before anything has worked, by trying its victims in turn."""
@@ -101,13 +101,14 @@ class Controls:
         )
         return [trial.row for trial in worked[:CONTROL_GRAPHS]]
 
-    def _failure_of_control(self, row: int) -> Outcome | None:
-        """Run a control. None means that the machine works."""
+    def _control(self, row: int) -> Outcome:
+        """Run a control. One that fails only because it has run before has passed."""
         outcome = self._flight.control(row)
         is_new = all(trial.outcome.kind != outcome.kind for trial in self._faults.doubtful)
-        if outcome.status == Status.OK or (is_new and _RAN_BEFORE.search(outcome.reason)):
-            return None
-        self._failed_rows.add(row)
+        if is_new and _RAN_BEFORE.search(outcome.reason):
+            return outcome._replace(symptom=None)
+        if outcome.status != Status.OK:
+            self._failed_rows.add(row)
         return outcome
 
     def _patient_control(self, row: int) -> Outcome:

@@ -9,7 +9,6 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from downselect.base import plain, signals
-from downselect.base.errors import Terminated
 from downselect.evaluation import Outcome, Status
 from downselect.execution.jobs import JobEvaluator, Label
 from downselect.study.judging import OutcomeError, interpret
@@ -32,9 +31,9 @@ class Evaluator(NamedTuple):
             outcome = interpret(result, self.required)
             if isinstance(result, Outcome):  # which has been timed already
                 return outcome
-        except Terminated:
-            raise
         except (Exception, SystemExit) as error:
+            if signals.caused(error):
+                raise
             outcome = interpret(error, self.required)
             if outcome.status == Status.ERROR and not isinstance(error, OutcomeError):
                 outcome = outcome._replace(details=plain.printable(traceback.format_exc()))

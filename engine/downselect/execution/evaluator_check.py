@@ -44,8 +44,8 @@ class EvaluatorCheck:
         return self._watch.digest
 
     def edited(self) -> bool:
-        """Whether a file of the evaluator's has changed during the run."""
-        return bool(self._watch.changed_files())
+        """Whether a file of the evaluator's has changed. With a version, none is watched."""
+        return self._study.problem.version is None and bool(self._watch.changed_files())
 
     def verify(self, control: Control) -> None:
         """Make sure that new results may rank beside the old ones, or raise."""
@@ -89,7 +89,7 @@ class EvaluatorCheck:
 
     def _compare(self, old: list[Trial], control: Control) -> None:
         repeats = [(trial, control(trial.row)) for trial in self._samples(old)]
-        if repeats and self._only_outputs_changed():
+        if repeats and self._stop_watching_outputs() and self._files_are_as_before():
             return
         _check_it_runs(repeats)
         difference = next(filter(None, (self._difference(*pair) for pair in repeats)), None)
@@ -134,19 +134,22 @@ class EvaluatorCheck:
                 return f"graph {trial.id!r} had {name} = {before:.7g}, and now has {now:.7g}"
         return None
 
-    def _only_outputs_changed(self) -> bool:
-        """A file that changed while the controls ran is one that the evaluator writes, as a log is.
+    def _stop_watching_outputs(self) -> bool:
+        """A data file that changed while the controls ran is one that the evaluator writes.
 
-        Such files are no longer watched. This says whether the rest is as it was.
+        Says whether there were such files and all of them grew, as logs do.
         """
-        written = self._watch.changed_files()
-        if not written:
-            return False
-        outputs = self._watch.ignore(written)
-        with self._store.transaction():
-            self._store.set(command_outputs=outputs)
-            before = self._store.setting("command_files") or {}
-        rest = {name: digest for name, digest in before.items() if name not in outputs}
+        written = self._watch.changed_data_files()
+        if written:
+            with self._store.transaction():
+                self._store.set(command_outputs=self._watch.ignore(written))
+        return bool(written) and all(written.values())
+
+    def _files_are_as_before(self) -> bool:
+        """Whether all but the outputs are as they were when the evaluator was last verified."""
+        with self._store.transaction(write=False):
+            before, outputs = map(self._store.setting, ("command_files", "command_outputs"))
+        rest = {name: digest for name, digest in (before or {}).items() if name not in outputs}
         return self._watch.description == rest
 
 

@@ -1,11 +1,13 @@
 """An evaluator's digest, and the files that could change it while a run goes on."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
-from downselect.base.fingerprint import fingerprint, reach
-from downselect.base.scripts import file_fingerprint
+from downselect.base.arrays import text_hash
+from downselect.base.fingerprint import reach
+from downselect.base.scripts import file_fingerprint, is_script
 from downselect.execution import shipping
 from downselect.execution.command import Command
 
@@ -21,7 +23,6 @@ class EvaluatorWatch:
 
     Attributes:
         description: The digest of the function or of the command's words, and of each script.
-        digest: All of that in one.
     """
 
     def __init__(self, evaluate: Any, outputs: Iterable[str], imports_afresh: bool) -> None:
@@ -39,22 +40,35 @@ class EvaluatorWatch:
         self._stamps: dict[Path, Stamp] = {}
         self.look_again()
 
+    @property
+    def digest(self) -> str:
+        return _digest_of(self.description)
+
     def changed_files(self) -> list[Path]:
         return [path for path, stamp in self._stamps.items() if _stamp(path) != stamp]
+
+    def changed_data_files(self) -> dict[Path, bool]:
+        """The changed files that are neither scripts nor programs, with whether each has grown."""
+        return {
+            path: _size(_stamp(path)) > _size(self._stamps[path])
+            for path in self.changed_files()
+            if not is_script(str(path)) and not os.access(path, os.X_OK)
+        }
 
     def look_again(self) -> bool:
         """Bring the digest up to date, and say whether the code of a module has changed."""
         scripts = [path for path in self._scripts if str(path) not in self._outputs]
         self._stamps = {path: _stamp(path) for path in (*scripts, *self._modules)}
         self.description = {"": self._own} | {str(path): _digest(path) for path in scripts}
-        self.digest = fingerprint(list(self.description.values()))
         before, self._modules = self._modules, {path: _digest(path) for path in self._modules}
         return before != self._modules
 
-    def ignore(self, outputs: Iterable[Path]) -> list[str]:
+    def ignore(self, outputs: Collection[Path]) -> list[str]:
         """Stop watching files that the evaluator writes, and return all such files."""
         self._outputs.update(map(str, outputs))
-        self.look_again()
+        # Only these go. A script that has changed meanwhile must still be noticed.
+        for path in outputs:
+            del self._stamps[path], self.description[str(path)]
         return sorted(self._outputs)
 
     def digest_after_run(self) -> str | None:
@@ -64,7 +78,11 @@ class EvaluatorWatch:
         reached = reach(self._evaluate)
         if reached.imported != self._imported:
             return None
-        return fingerprint(list((self.description | {"": reached.digest}).values()))
+        return _digest_of(self.description | {"": reached.digest})
+
+
+def _digest_of(description: dict[str, str]) -> str:
+    return f"{text_hash(repr(list(description.values()))):016x}"
 
 
 def _stamp(path: Path) -> Stamp:
@@ -73,6 +91,10 @@ def _stamp(path: Path) -> Stamp:
     except OSError:
         return None
     return status.st_mtime_ns, status.st_size
+
+
+def _size(stamp: Stamp) -> int:
+    return stamp[1] if stamp else 0
 
 
 def _digest(path: Path) -> str:

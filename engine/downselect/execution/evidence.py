@@ -35,15 +35,21 @@ class Tally:
 
 @dataclass
 class WorkerRecord(Tally):
-    """`latest` holds the failures of its streak. A broken worker's failures count for nothing."""
+    """One worker's outcomes.
+
+    Attributes:
+        latest: The failures of its streak.
+        is_broken: Whether its failures count for nothing, until it works again.
+        successes_before_streak: Those of all the workers, when its streak began.
+    """
 
     latest: list[Trial] = field(default_factory=list)
     is_broken: bool = False
-    was_broken: bool = False
+    successes_before_streak: int = 0
 
     def note_success(self) -> None:
         super().note_success()
-        self.latest, self.is_broken = [], False
+        self.latest = []
 
 
 @dataclass

@@ -83,6 +83,7 @@ class FaultPolicy:
         self._unwitnessed: list[_Failure] = []
         self._due: list[Trial] = []  # suspects that wait only for their turn to be repeated
         self._repeating: dict[int, str] = {}  # by row, the kind that each repeat is testing
+        self._excused: dict[int, str] = {}  # by row, the broken worker on which a graph failed
         self._outage_tick = 0
         self._streak_at_control = 0
         self._recall_earlier_runs()
@@ -133,8 +134,9 @@ class FaultPolicy:
         elif trial.from_runner:  # and not a person's result, which came first
             self._failed(trial, len(earlier) + 1, started)
 
-    def machine_worked(self, started: int) -> None:
+    def machine_worked(self, started: int, worker: str) -> None:
         """An evaluation or a control has worked, so the machine was up after it `started`."""
+        self._workers[worker].is_broken = False
         witnessed = [failure.trial for failure in self._unwitnessed if failure.tick < started]
         self._unwitnessed = [failure for failure in self._unwitnessed if failure.tick > started]
         self._due += [trial for trial in witnessed if trial.fault == Fault.UNKNOWN]
@@ -160,17 +162,19 @@ class FaultPolicy:
         recent = [failure.trial for failure in self._unwitnessed if failure.time > since]
         self._withdraw(recent, Ruling.UNSETTLED, "the run was stopped")
 
-    def next_repeat(self, idle: bool) -> Trial | None:
+    def queue_next_repeat(self, idle: bool) -> Trial | None:
         """Withdraw the failure of a suspect whose turn it is, queue its graph, and return it.
 
-        No more of one kind are repeated at once than it would take to believe that kind.
+        No more of one kind are repeated at once than it would take to believe that kind. The
+        others wait, and are ruled bad designs here once it is believed.
         """
         if idle:
             self._repeating.clear()
         for trial in list(self._due):
             outcome, kind = trial.outcome, self._kinds[trial.outcome.kind]
             under_way = list(self._repeating.values()).count(outcome.kind)
-            if outcome.symptom not in _NEVER_BELIEVED and under_way >= kind.proofs_lacking > 0:
+            may_be_proved = outcome.symptom not in _NEVER_BELIEVED and kind.proofs_lacking > 0
+            if may_be_proved and under_way >= kind.proofs_lacking:
                 continue
             self._due.remove(trial)
             if not self._stands(trial):
@@ -239,7 +243,7 @@ class FaultPolicy:
         self._streak_at_control, self.given_up = 0, []
         if not math.isnan(outcome.seconds):  # a result that was looked up is no witness
             self._workers[outcome.worker].note_success()
-            self.machine_worked(started)
+            self.machine_worked(started, outcome.worker)
 
     def _failed(self, trial: Trial, tries: int, started: int) -> None:
         outcome = trial.outcome
@@ -260,24 +264,35 @@ class FaultPolicy:
 
     def _is_workers_fault(self, trial: Trial) -> bool:
         """Add a failure to its worker's record. If that worker is broken, withdraw its streak."""
-        name, reason = trial.outcome.worker, trial.reason
+        name = trial.outcome.worker
         worker = self._workers[name]
+        if self._excused.get(trial.row, name) != name:  # it fails on other workers too
+            self._workers[self._excused[trial.row]].is_broken = worker.is_broken = False
+            return False
+        if not worker.streak:
+            worker.successes_before_streak = self.tally.successes
         worker.streak += 1
         worker.latest.append(trial)
-        others = [other for other in self._workers.values() if other is not worker]
-        successes = sum(other.successes for other in others)
-        failures = sum(other.failures + other.streak for other in others if not other.is_broken)
         if not worker.is_broken:
-            chance = streak_probability(worker.streak, successes, failures)
-            if not successes or chance >= UNLIKELY_FOR_A_WORKER:
+            if not self._stands_out(worker):
                 return False
-            if not any(each.was_broken for each in self._workers.values()):
-                log.warning("The worker %s keeps failing where others work: %s", name, reason)
-            worker.is_broken = worker.was_broken = True
+            if not self._excused:
+                log.warning("The worker %s keeps failing where others work: %s", name, trial.reason)
+            worker.is_broken = True
             self._kinds[trial.outcome.kind].disproved += 1
+        self._excused |= {each.row: name for each in worker.latest}
         self._withdraw(worker.latest, Ruling.MACHINE_FAULT, "its worker was broken")
         worker.streak, worker.latest = 0, []
         return True
+
+    def _stands_out(self, worker: WorkerRecord) -> bool:
+        """Whether others have worked during a worker's streak, which their record makes rare."""
+        others = [other for other in self._workers.values() if other is not worker]
+        successes = sum(other.successes for other in others)
+        failures = sum(other.failures + other.streak for other in others)
+        chance = streak_probability(worker.streak, successes, failures)
+        others_worked = self.tally.successes > worker.successes_before_streak
+        return others_worked and chance < UNLIKELY_FOR_A_WORKER
 
     def _withdraw(self, trials: list[Trial], ruling: Ruling, reason: str) -> None:
         numbers = {trial.number for trial in trials}
@@ -287,6 +302,7 @@ class FaultPolicy:
                 self._kinds[trial.outcome.kind].proofs.discard(trial.number)
                 self._family_proofs.pop(trial.number, None)
         self._unwitnessed = [each for each in self._unwitnessed if each.trial.number not in numbers]
+        self.given_up = [trial for trial in self.given_up if trial.number not in numbers]
 
     def _stands(self, trial: Trial) -> bool:
         """Whether a failure has not been withdrawn or corrected since it came."""
@@ -313,7 +329,9 @@ def needs_witness(outcome: Outcome, tries: int) -> bool:
     """Whether a graph that has failed so many times waits for a success before its next try."""
     if outcome.symptom == Symptom.RETRY:  # the evaluator asks for it, so only the last try waits
         return tries >= MACHINE_TRIES - 1
-    return outcome.symptom in (Symptom.INTERRUPTED, Symptom.AMBIGUOUS) or tries % 2 == 1
+    if outcome.symptom in (Symptom.INTERRUPTED, Symptom.AMBIGUOUS):
+        return True
+    return tries % 2 == 1  # after the first failure, tries come in pairs, each pair after a witness
 
 
 def _family(outcome: Outcome) -> Family:

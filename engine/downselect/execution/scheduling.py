@@ -8,7 +8,7 @@ from concurrent import futures
 from contextlib import suppress
 
 from downselect.base import progress, signals
-from downselect.base.errors import Stopped, StorageError, Terminated
+from downselect.base.errors import Stopped, StorageError
 from downselect.evaluation import Holder, Origin, Request, Status
 from downselect.execution.controls import Controls
 from downselect.execution.evaluator_check import EvaluatorCheck
@@ -56,8 +56,8 @@ class Scheduler:
         with progress.task("Evaluating", total) as self._show:
             try:
                 self._run_to_the_end()
-            except (KeyboardInterrupt, Terminated) as stop:
-                self._abandon(_LANDING_SECONDS if isinstance(stop, Terminated) else math.inf)
+            except (KeyboardInterrupt, SystemExit) as stop:
+                self._abandon(_LANDING_SECONDS if isinstance(stop, SystemExit) else math.inf)
                 raise
             finally:
                 self._chooser.shutdown(wait=False)  # a long fit must not hold up the tables
@@ -119,6 +119,8 @@ class Scheduler:
         if faults.has_worked:
             if faults.streak_is_unlikely():
                 self._test_machine()
+        elif self._plan.keep_going:
+            pass  # new graphs are tried until one works, and that settles the suspects
         elif faults.tally.streak >= FIRST_ACCIDENTS and faults.looks_like_outage():
             self._controls.await_first_result()
             self._give_back()
@@ -128,7 +130,10 @@ class Scheduler:
                 raise stop
         self._rules.check_given_up()
         # A suspect holds its place in the budget, unless a person has spent that meanwhile.
-        while not self._flight.trouble and (suspect := faults.next_repeat(not len(self._flight))):
+        while not self._flight.trouble:
+            suspect = faults.queue_next_repeat(idle=not len(self._flight))
+            if suspect is None:
+                break
             if self._left() > 0:
                 self._controls.repeat(suspect)
 

@@ -5,6 +5,7 @@ import time
 
 import numpy as np
 
+from downselect.base import signals
 from downselect.base.errors import InputError, Stopped
 from downselect.evaluation import Origin, Outcome, Status, Symptom
 from downselect.execution.faults import FaultPolicy
@@ -42,7 +43,7 @@ class StopRules:
         wanted, until = self._plan.until_recall, self._plan.until
         if wanted and (recall := self._study.recall) and recall.reaches(wanted):
             return True
-        return bool(until and until(self._study))
+        return bool(until and signals.interruptible(until, self._study))
 
     def check_recall_is_estimated(self) -> None:
         """Call this after the strategy has chosen."""

@@ -53,7 +53,7 @@ class Database:
     @contextmanager
     def transaction(self, write: bool) -> Iterator[bool]:
         """All or nothing. Yields False inside another transaction, which it then joins."""
-        with self._lock, self._explained():
+        with self._locked(), self._explained():
             if self._connection.in_transaction:
                 yield False
                 return
@@ -100,6 +100,16 @@ class Database:
         with self._explained():
             self._connection.backup(copy._connection)
         return copy
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        """Keep other threads out. One may be waiting for the file, so signals are heeded."""
+        while not self._lock.acquire(timeout=_TURN_SECONDS):
+            signals.checkpoint()
+        try:
+            yield
+        finally:
+            self._lock.release()
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -8,6 +8,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
+from downselect.base import signals
 from downselect.base.errors import DownselectError, InputError, StorageError
 from downselect.base.files import replacing
 from downselect.base.locks import FOR_EVER, file_lock
@@ -109,14 +110,15 @@ class Folder:
     def lock(self, name: Lock, wait: float = FOR_EVER) -> Iterator[bool]:
         """Try for `wait` seconds to lock out other threads and processes; yield whether it did."""
         with ExitStack() as stack:
-            held = self._thread_locks[name].acquire(timeout=wait)
+            held = signals.interruptible(self._thread_locks[name].acquire, True, wait)
             if held:
                 stack.callback(self._thread_locks[name].release)
             if held and self.path:
                 if not self.path.is_dir():
                     raise StorageError(f"The study's folder {self.path} has been moved or deleted.")
                 try:
-                    held = stack.enter_context(file_lock(self.path / f".{name}.lock", wait))
+                    lock = file_lock(self.path / f".{name}.lock", wait)
+                    held = signals.interruptible(stack.enter_context, lock)
                 except OSError as error:
                     raise StorageError(f"Cannot write in {self.path}: {error.strerror}.") from error
             yield held

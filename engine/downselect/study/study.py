@@ -206,7 +206,8 @@ class Study:
         self, results: Mapping[Any, Any] | Iterable[tuple[Any, Any]], *, correct: bool = False
     ) -> list[Status]:
         """`tell` for several graphs. They are recorded together or not at all."""
-        pairs = list(results.items() if hasattr(results, "items") else results)
+        given = results.items() if hasattr(results, "items") else results
+        pairs: list[Any] = signals.interruptible(list, given)  # a generator may take long
         outcomes = [interpret(result, self.problem.learned) for _, result in pairs]
         self.check_version()
         with self.store.transaction():
@@ -221,7 +222,7 @@ class Study:
     def add(self, graphs: "Pool | Iterable[nx.Graph]") -> list[str]:
         """Append graphs to the pool, and return their ids."""
         with self.folder.lock(Lock.CHOOSE):
-            added = self.problem.admit(graphs, start=len(self.pool))
+            added = signals.interruptible(self.problem.admit, graphs, len(self.pool))
             self.candidates.add(added)
         return added.ids.tolist()
 

@@ -232,3 +232,11 @@ def test_the_files_behind_a_command_count(tmp_path, monkeypatch, command):
         (tmp_path / name).touch()
     files = ds.Command(command.format(python=sys.executable, here=tmp_path)).files
     assert {file.name for file in files} & {"model.py", "unused.py", "notes.txt"} == {"model.py"}
+
+
+def test_a_script_that_is_saved_again_during_the_check_is_no_output(search, tmp_path):
+    (script := tmp_path / "sim.sh").write_text("echo 1\n")
+    search(ds.Command(["sh", script]), 3)
+    script.write_text('echo -1; echo >> "$0"\n')
+    with pytest.raises(ds.EvaluatorChanged):
+        search(ds.Command(["sh", script]), 5)

@@ -332,3 +332,29 @@ def test_patience_ends_a_run_on_an_executor_that_loses_every_task(good):
     with Losing(1) as executor, pytest.raises(ds.Stopped, match="lost it") as stop:
         search(Simulator(), executor=executor, patience=0.2)
     assert stop.value.result.spent == good
+
+
+@pytest.mark.parametrize("workers", [2, 4])
+@pytest.mark.parametrize("error", [ds.Failed("bad"), ValueError("bad")], ids=repr)
+def test_a_late_run_of_bad_designs_is_not_put_on_the_workers(workers, error):
+    def evaluate(graph):
+        if int(graph.graph["id"]) >= 200:
+            raise error
+        time.sleep(int(graph.graph["id"]) % 3 / 500)
+        return 1.0
+
+    with ThreadPoolExecutor(workers) as executor:
+        study, finish = in_order(evaluate, range(215), 215, executor=executor)
+        finish()
+    assert (study.count("ok"), study.count("failed")) == (200, 15)
+
+
+def test_keep_going_passes_first_designs_that_raise_a_systems_error():
+    def evaluate(graph):
+        if int(graph.graph["id"]) < 12:
+            raise OSError("mesh unreadable")
+        return 1.0
+
+    study, finish = in_order(evaluate, range(20), 20, keep_going=True, patience=0.1)
+    finish()
+    assert (study.count("ok"), study.count("failed")) == (8, 12)

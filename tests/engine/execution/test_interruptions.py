@@ -212,3 +212,17 @@ def test_sigterm_does_not_wait_for_a_fit(graphs, tmp_path):
         ds.search(problem, budget=5, strategy=Slow(), executor=executor, path=tmp_path)
     fitted.set()
     assert (tmp_path / "top.csv").exists()
+
+
+@pytest.mark.parametrize("handler", [signal.SIG_DFL, lambda *_: sys.exit(143)])
+def test_a_signal_that_the_evaluator_turns_into_a_failure_still_ends_the_run(graphs, handler):
+    def evaluate(graph):
+        try:
+            signal.raise_signal(signal.SIGTERM)
+        except BaseException:
+            raise ds.Failed("the solver stopped") from None
+
+    before = signal.signal(signal.SIGTERM, handler)
+    with pytest.raises(SystemExit) as stop:
+        ds.search(ds.Problem(graphs(9), evaluate, "min"), budget=5, strategy="random")
+    assert signal.signal(signal.SIGTERM, before) == handler and stop.value.result.attempts.empty
