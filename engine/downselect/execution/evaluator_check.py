@@ -140,6 +140,13 @@ class EvaluatorCheck:
         Says whether there were such files and all of them grew, as logs do.
         """
         written = self._watch.changed_data_files()
+        overwritten = [path for path, grew in written.items() if not grew]
+        if overwritten and self._place.slots() > 1:
+            raise Stopped(
+                f"The command names {overwritten[0]}, which changed while it ran. If the command "
+                "writes that file, all its jobs share it and may have read each other's values. "
+                "Move the file away, so that each job writes its own, and redo the results so far."
+            )
         if written:
             with self._store.transaction():
                 self._store.set(command_outputs=self._watch.ignore(written))

@@ -146,3 +146,13 @@ def test_a_result_whose_study_was_moved_under_it_is_saved(graphs, tmp_path):
         search(graphs(1), ["sh", "-c", script], path=tmp_path / "here")
     assert search(graphs(1), ["sh", "-c", script], path=tmp_path / "there").top["value"][0] == 7
     assert (tmp_path / "calls").read_text() == "\n"
+
+
+def test_jobs_may_not_share_an_output_that_a_trial_by_hand_left(graphs, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "out.dat").write_text("9\n")
+    command = ["sh", "-c", 'echo 1 > "$0"; sleep 0.1; cat "$0"', "out.dat"]
+    with pytest.raises(ds.Stopped, match=r"out\.dat.*share it"):
+        search(graphs(9), command, workers=2)
+    (tmp_path / "out.dat").unlink()
+    assert search(graphs(4), command, workers=2).spent == 4
