@@ -2,7 +2,8 @@
 
 The search is a real `downselect run` with a shell script as its simulator, on local workers or on
 a local Dask cluster. The script looks J up, and exits with an error on the worst fifth of the
-circuits. So it is known which failures are the designs' own.
+circuits. So it is known which failures are the designs' own. A search is ended once its cost is
+known.
 """
 
 import itertools
@@ -28,7 +29,7 @@ from downselect.workflows.cache_keys import pool_key
 from downselect_benchmarks.suite import QUICK_TOP_K, TOP_K, Bench
 
 WORKERS = 4
-BUDGET, BATCH = 750, 50
+BUDGET, BATCH = 2500, 50
 BAD_SHARE = 0.2
 CALLS_BETWEEN_MISHAPS = 50
 # The run waits this long for the licence server. Two of the outages are shorter, and one is longer.
@@ -75,14 +76,19 @@ def measure(pool: ds.Pool, place: str, chaos: bool, seed: int, quick: bool) -> d
         words += ["--budget", 100, "--strategy", "random"] if quick else ["--budget", BUDGET]
         words += ["--command", "sh sim.sh", "--workers", WORKERS, "--patience", PATIENCE_SECONDS]
         words += ["--scheduler", cluster.scheduler_address] if cluster else []
-        machine = _Machine(folder, words, cluster)
-        mishaps = machine.finish(CALLS_BETWEEN_MISHAPS // (5 if quick else 1) if chaos else None)
+        truth = Truth.of(ds.Problem.replay(pool, {"J": "min"}), top_k)
+
+        def cost_is_known() -> bool:
+            history = ds.Study.open(folder / "study").history()
+            return not quick and bool(np.isfinite(truth.cost(history.rows)))
+
+        calls = CALLS_BETWEEN_MISHAPS // 5 if quick else CALLS_BETWEEN_MISHAPS
+        mishaps = _Machine(folder, words, cluster).finish(calls, chaos, cost_is_known)
         result = ds.Study.open(folder / "study").result(refresh=False)
 
     rows = pool.rows(result.evaluations["id"])
     failed = (result.evaluations["status"] != "ok").to_numpy()
     wrong_reason = ~result.evaluations["reason"].str.contains("diverged").to_numpy()
-    truth = Truth.of(ds.Problem.replay(pool, {"J": "min"}), top_k)
     return {
         "mishaps": mishaps,
         "spent": result.spent,
@@ -118,8 +124,8 @@ class _Machine:
         (folder / "calls").touch()
         self._start()
 
-    def finish(self, calls_between_mishaps: int | None) -> int:
-        """Wait for the search to end, and return the number of mishaps that it met."""
+    def finish(self, interval: int, chaos: bool, is_done: Callable[[], bool]) -> int:
+        """Look in after every `interval` calls of the simulator. Return the number of mishaps."""
         mishaps: Iterator[Callable[[], None]] = itertools.cycle(
             [
                 partial(self._outage, _BLIP_SECONDS),
@@ -133,9 +139,15 @@ class _Machine:
         )
         count = calls = 0
         while self._run.poll() is None:
-            if calls_between_mishaps and self._calls() >= calls + calls_between_mishaps:
-                next(mishaps)()
-                count, calls = count + 1, self._calls()
+            if self._calls() >= calls + interval:
+                if is_done():
+                    self._run.terminate()
+                    self._run.wait()
+                    return count
+                if chaos:
+                    next(mishaps)()
+                    count += 1
+                calls = self._calls()
             time.sleep(_POLL_SECONDS)
         if self._run.returncode:
             raise ds.DownselectError((self._folder / "run.log").read_text())
