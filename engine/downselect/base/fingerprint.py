@@ -138,6 +138,8 @@ def _parts(item: Any) -> list[Any]:
 
 def _is_own(name: str, member: Any) -> bool:
     """Whether a class's member was written by its author, and not added by Python."""
+    if name.startswith("__annotate"):  # since Python 3.14; it leads to the class's line number
+        return False
     added = name.startswith(("__", "_abc_"))
     return not added or isinstance(member, FunctionType | staticmethod | classmethod)
 
