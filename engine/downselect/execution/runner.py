@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 
 from downselect.base import signals
 from downselect.base.errors import InputError, StorageError
-from downselect.evaluation import Origin, Ruling
+from downselect.evaluation import Origin
 from downselect.execution.command import Command
 from downselect.execution.dask_cluster import DaskCluster
 from downselect.execution.evaluator import Evaluator
@@ -25,7 +25,7 @@ def run(study: Study, plan: Plan) -> None:
     study.check_version()
     with study.folder.running(), closing(_place(study, plan)) as place:
         _take_in_rescued(study)
-        _requeue(study, unsettled=True)
+        study.ledger.recover()
         if plan.retry_failed:
             study.retry()
         check = EvaluatorCheck(study, place)
@@ -33,10 +33,10 @@ def run(study: Study, plan: Plan) -> None:
             Scheduler(study, plan, place, check).run()
         except BaseException as stop:
             with suppress(StorageError), study.store.database.hurried():
-                _requeue(study, unsettled=not isinstance(stop, NothingWorks))
+                study.ledger.recover(keep_unsettled=isinstance(stop, NothingWorks))
                 check.note_state()
             raise
-        _requeue(study, unsettled=True)
+        study.ledger.recover()
         check.note_state()
 
 
@@ -56,14 +56,6 @@ def _place(study: Study, plan: Plan) -> Place:
     if plan.workers or plan.timeout or isinstance(evaluate, Command):
         return Processes(evaluator, plan.workers or 1, plan.timeout)
     return InProcess(evaluator)
-
-
-def _requeue(study: Study, unsettled: bool) -> None:
-    """Queue again what a run was holding and, if asked, the failures that it had not settled."""
-    with study.store.transaction():
-        study.ledger.recover()
-        for trial in study.ledger.unsettled() if unsettled else ():
-            study.ledger.try_again(trial, Ruling.UNSETTLED)
 
 
 def _take_in_rescued(study: Study) -> None:

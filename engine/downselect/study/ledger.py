@@ -219,15 +219,15 @@ class Ledger:
                 time=time.time(),
             )
 
-    def unsettled(self) -> list[Trial]:
-        """The failures for which it is not known yet whose fault they were."""
-        return [trial for trial in self.trials(Status.ERROR) if trial.fault == Fault.UNKNOWN]
-
-    def recover(self) -> None:
-        """Queue again what a run that has ended was holding. Hold the run lock for this."""
+    def recover(self, keep_unsettled: bool = False) -> None:
+        """Queue again what a run that has ended was holding, and the failures that it had not
+        settled. Hold the run lock for this."""
         with self.store.transaction():
             pending = [trial.request for trial in self.trials(Status.PENDING)]
             self.hand_back(request for request in pending if request.holder == Holder.RUNNER)
+            for trial in self.trials(Status.ERROR):
+                if trial.fault == Fault.UNKNOWN and not keep_unsettled:
+                    self.try_again(trial, Ruling.UNSETTLED)
 
     def _is_spare(self, evaluation: Evaluation) -> bool:
         with self.reading() as standing:

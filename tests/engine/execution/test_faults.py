@@ -358,3 +358,10 @@ def test_keep_going_passes_first_designs_that_raise_a_systems_error():
     study, finish = in_order(evaluate, range(20), 20, keep_going=True, patience=0.1)
     finish()
     assert (study.count("ok"), study.count("failed")) == (8, 12)
+
+
+def test_failures_that_a_run_left_unsettled_can_be_asked_for_by_hand():
+    study, finish = in_order(lambda graph: 1 / 0, [4, 7], 2)
+    with pytest.raises(ds.Stopped, match="All 2"):
+        finish()
+    assert [graph.graph["id"] for graph in study.ask(2)] == ["4", "7"]

@@ -1,6 +1,6 @@
 """A study against a plain model of it, under any order of operations.
 
-DOWNSELECT_EXAMPLES=2000 gives the long version.
+DOWNSELECT_EXAMPLES=300 gives the long version.
 """
 
 import os
