@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import networkx as nx
+import numpy as np
 
 import downselect as ds
 
@@ -58,16 +59,23 @@ def circuit(
 
 
 def evaluate(graph: nx.Graph, objective: Objective) -> dict[str, Any]:
-    """Size a circuit. `values` maps each component node's name, as text, to ohms or farads."""
+    """Size a circuit.
+
+    `values` maps each component node's name, as text, to ohms or farads. `error` is ln |H| − ln |F|
+    at each frequency, so J is its sum of squares.
+    """
     from .fit import fit
+    from .transfer import transfer
 
     parts = from_graph(graph)
-    error, values = fit(list(parts.values()), objective)
+    cost, values = fit(list(parts.values()), objective)
+    response = transfer(list(parts.values()), values.tolist(), objective.hertz)
     by_node = dict(zip(parts, values.tolist(), strict=True))
     return {
-        "J": error,
+        "J": cost,
         "components": len(parts),
         "values": {str(node): by_node[node] for node in graph if node in parts},
+        "error": np.log(np.abs(response) / objective.magnitude),
     }
 
 

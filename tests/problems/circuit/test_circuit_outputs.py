@@ -43,6 +43,18 @@ def test_the_response_agrees_with_ngspice(build, tangle, tmp_path):
 
 
 @needs_ngspice
+def test_the_error_by_frequency_agrees_with_ngspice_and_sums_to_j(build, tmp_path):
+    problem, grid = circuit(), np.geomspace(0.2, 5, 500)
+    for graph in (problem.pool["rc-06112"], problem.pool.graph(3), build(CLUTTERED)):
+        outcome = problem.evaluate(graph)
+        netlist = problem.export(graph, outcome)[".cir"].replace("dec 100", "dec 5000")
+        hertz, volts = simulate(netlist, tmp_path)
+        theirs = np.interp(grid, hertz, np.log(abs(volts) / np.sqrt(0.1 / hertz)))
+        np.testing.assert_allclose(outcome["error"][:-1], theirs[:-1], atol=1e-5)
+        assert np.sum(outcome["error"] ** 2) == pytest.approx(outcome["J"], rel=1e-8)
+
+
+@needs_ngspice
 def test_ids_and_node_names_stay_comments(build, tmp_path):
     problem, graph = circuit(2), build("R:I-O C:O-G")
     plain = problem.export(graph, problem.evaluate(graph))[".cir"]

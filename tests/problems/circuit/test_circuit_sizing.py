@@ -128,7 +128,8 @@ def test_a_problem_comes_back_from_its_options_or_a_pickle():
     again = circuit(**json.loads(json.dumps(problem.options)))
     assert again.options == problem.options
     copied = pickle.loads(pickle.dumps(problem.evaluate))
-    assert again.evaluate(graph) == copied(graph) == problem.evaluate(graph)
+    for other in (again.evaluate, copied):
+        np.testing.assert_equal(other(graph), problem.evaluate(graph))
 
 
 def test_a_study_refuses_a_changed_target_function(tmp_path):
