@@ -15,6 +15,8 @@ from .evaluation import Fault as Fault
 from .evaluation import Origin as Origin
 from .evaluation import Status as Status
 from .execution.command import Command as Command
+from .graphs.fields import Field as Field
+from .graphs.fields import Support as Support
 from .graphs.pool import Pool as Pool
 from .history import History as History
 from .history import Prior as Prior

@@ -9,7 +9,9 @@ outage are all a verdict and then a new row. `study/standing.py` derives the res
 import math
 from collections.abc import Mapping
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from downselect.base.packed import EMPTY, Packed
 
 FULL_FIDELITY = "full"
 
@@ -92,7 +94,7 @@ class Outcome(NamedTuple):
     Attributes:
         symptom: None if it gave a result.
         metrics: The entries of the result that are numbers, in the user's signs.
-        extras: Its other entries, as the text of `plain.dumps`.
+        extras: Its other entries, such as fields.
         reason: Why it failed, for people.
         kind: The same without what is particular to one graph, so that like failures share it.
         details: The traceback, if there is one.
@@ -102,7 +104,7 @@ class Outcome(NamedTuple):
 
     symptom: Symptom | None = None
     metrics: Mapping[str, float] = {}
-    extras: str = "{}"
+    extras: Packed = EMPTY
     reason: str = ""
     kind: str = ""
     details: str = ""
@@ -152,7 +154,7 @@ class Request(NamedTuple):
     time: float
     holder: Holder | None = None
     round: int | None = None
-    forecasts: Mapping[str, Any] = {}
+    forecasts: Packed = EMPTY
     fidelity: str = FULL_FIDELITY
     repeat: int = 0
 

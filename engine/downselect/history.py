@@ -3,13 +3,18 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from downselect.base import plain, ranking
-from downselect.base.arrays import frozen, mix
+from downselect.base import ranking
+from downselect.base.arrays import frozen, mix, text_hash
+from downselect.base.packed import EMPTY, Packed
 from downselect.graphs.columns import Column
+from downselect.graphs.fields import Field as Field
+from downselect.graphs.fields import FieldReader
+from downselect.graphs.fields import Support as Support
 from downselect.graphs.pool import Pool
 
 
@@ -54,10 +59,11 @@ class History:
     top_k: int
     priors: tuple[Prior, ...] = ()
     forecasts: Sequence[Mapping[str, Any]] = ()
-    extras: Sequence[str] = dataclasses.field(default=(), repr=False)
+    extras: Sequence[Packed] = dataclasses.field(default=(), repr=False)
     covariates: tuple[np.ndarray, ...] = ()
     subject: str | None = None
     undecided: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(0, int))
+    reader: FieldReader | None = dataclasses.field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         for array in (self.rows, self.ok, self.values, self.free, self.pending):
@@ -79,7 +85,7 @@ class History:
             pending=none,
             top_k=top_k,
             forecasts=[{}] * count,
-            extras=["{}"] * count,
+            extras=[EMPTY] * count,
         )
 
     def __len__(self) -> int:
@@ -96,7 +102,16 @@ class History:
 
     def stored(self, name: str) -> list[Any]:
         """What each evaluation returned under `name` that is not a metric, or None."""
-        return [plain.loads(text).get(name) for text in self.extras]
+        return [extras.get(name) for extras in self.extras]
+
+    @cached_property
+    def fields(self) -> Mapping[str, Field]:
+        """What the evaluations returned by node, by edge or as arrays, sorted by name.
+
+        Where `rows` disagree about a field's support or its number of channels, the commonest
+        wins and the others lack it. A name that none of `rows` has is left out.
+        """
+        return MappingProxyType(self.reader.fields(self.rows, self.extras) if self.reader else {})
 
     def forecast(self, name: str) -> np.ndarray:
         """A number that was forecast for each of `rows` before it was evaluated, or NaN."""
@@ -140,6 +155,9 @@ class History:
         digests = mix(2 * self.rows + self.ok)
         for name in self.names:
             digests = digests + Column(self.metric(name).astype(float), None).hashes(name)
+        if self.extras:
+            hashes = [text_hash(extras.digest) if extras.digest else 0 for extras in self.extras]
+            digests = digests + np.array(hashes, np.uint64)
         return frozen(digests)
 
     def still_holds(self, digests: np.ndarray) -> bool:

@@ -76,7 +76,7 @@ class Result:
         """The best graphs within the limits, best first, with all that they stored but arrays."""
         history = self.history
         trials = [self.trials[row] for row in history.rows[history.top]]
-        stored = pd.DataFrame([plain.loads(trial.outcome.extras) for trial in trials])
+        stored = pd.DataFrame([trial.outcome.extras.unpacked() for trial in trials])
         extras = {
             str(name): column
             for name, column in stored.items()
@@ -147,7 +147,7 @@ class Result:
         trial = self.trials.get(self.pool.rows([id])[0])
         if trial is None:
             raise InputError(f"Graph {id!r} has not been evaluated.")
-        return {**trial.outcome.metrics, **plain.loads(trial.outcome.extras)}
+        return {**trial.outcome.metrics, **trial.outcome.extras.unpacked()}
 
     def graph(self, id: Any) -> "nx.Graph":
         if id not in self.pool:

@@ -11,6 +11,7 @@ from downselect.base.errors import InputError
 from downselect.base.files import reading, replacing
 from downselect.formats.records import EDGE_WORDS, NODE_WORDS, escaped, pool_of, record
 from downselect.graphs import layout
+from downselect.graphs.naming import as_name
 from downselect.graphs.pool import Pool
 
 if TYPE_CHECKING:
@@ -78,11 +79,6 @@ def _record(entry: dict[str, Any], place: str, position: int) -> layout.Record:
     if any(type(node["id"]) is list for node in nodes):
         for items, words in ((nodes, NODE_WORDS), (edges, EDGE_WORDS)):
             for item in items:
-                item.update({word: _name(item[word]) for word in words if word in item})
+                item.update({word: as_name(item[word]) for word in words if word in item})
     id = str(position if id is None else id)
     return record(place, id, nodes, edges, graph, bool(directed), multigraph)
-
-
-def _name(value: Any) -> Any:
-    """JSON has no tuples, so a node that was named by one comes as a list."""
-    return tuple(map(_name, value)) if isinstance(value, list) else value

@@ -80,6 +80,11 @@ class Database:
                     raise
             signals.checkpoint()
 
+    def read(self, statement: str, values: Sequence[Any] = ()) -> list[Any]:
+        """Run one query, inside a transaction or outside."""
+        with self._locked(), self._explained():
+            return self.execute(statement, values)
+
     def insert(self, table: str, row: Mapping[str, Any], replace: bool = False) -> None:
         """Add a row. The table's and the columns' names are our own, never the user's text."""
         verb, marks = "REPLACE" if replace else "INSERT", ", ".join("?" for _ in row)

@@ -10,6 +10,7 @@ from collections import defaultdict
 from typing import Any, NamedTuple
 
 from downselect.base import plain
+from downselect.base.packed import pack
 from downselect.evaluation import (
     Evaluation,
     Fault,
@@ -103,7 +104,7 @@ def _add_trial(store: Store, trial: _Trial, attempts: list[_Attempt]) -> None:
         time=0.0,
         holder=Holder(trial.holder) if trial.holder else None,
         round=trial.round,
-        forecasts=plain.loads(trial.forecasts),
+        forecasts=pack(plain.loads(trial.forecasts)),
     )
     finished = trial.status in ("ok", "failed", "error")
     for attempt in attempts:
@@ -131,7 +132,7 @@ def _evaluation(number: int, request: Request, attempt: _Attempt) -> Evaluation:
     outcome = Outcome(
         symptom,
         plain.loads(attempt.metrics),
-        plain.dumps(extras),
+        pack(extras),
         attempt.reason,
         details=details,
         seconds=math.nan if attempt.seconds is None else attempt.seconds,

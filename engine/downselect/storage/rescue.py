@@ -10,10 +10,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import platformdirs
 
 from downselect.base import plain
 from downselect.base.files import replacing
+from downselect.base.packed import in_memory
 from downselect.evaluation import Outcome, Symptom
 
 
@@ -29,11 +31,14 @@ class Rescued(NamedTuple):
 
 def save(study: str, rescued: Rescued) -> Path | None:
     """Write a result of the study with this id, and say where; None if no place can be written."""
+    symptom, metrics, extras, *rest = rescued.outcome
+    data = np.frombuffer(extras.read(), np.uint8)
+    text = plain.dumps([*rescued[:-1], [symptom, metrics, extras.index, data, *rest]])
     for folder in _folders(study):
         path = folder / f"{uuid.uuid4().hex}.json"
         with suppress(OSError):
             with replacing(path) as scratch:
-                scratch.write_text(plain.dumps(rescued))
+                scratch.write_text(text)
             return path
     return None
 
@@ -42,8 +47,10 @@ def take(study: str) -> Iterator[Rescued]:
     """Each rescued result of a study. Its file is deleted when the caller asks for the next."""
     for folder in _folders(study):
         for path in sorted(folder.glob("[!.]*.json")):
-            id, attempt, version, code, (symptom, *rest) = plain.loads(path.read_text())
-            outcome = Outcome(symptom and Symptom(symptom), *rest)
+            id, attempt, version, code, stored = plain.loads(path.read_text())
+            symptom, metrics, index, data, *rest = stored
+            extras = in_memory(index, data.tobytes())
+            outcome = Outcome(symptom and Symptom(symptom), metrics, extras, *rest)
             yield Rescued(id, attempt, version, code, outcome)
             path.unlink()
         with suppress(OSError):

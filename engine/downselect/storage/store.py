@@ -6,11 +6,14 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from downselect.base import plain
+from downselect.base.errors import StorageError
+from downselect.base.packed import EMPTY, Packed
 from downselect.evaluation import (
     Evaluation,
     Fault,
@@ -27,11 +30,13 @@ from downselect.storage.database import Database
 
 FORMAT = 2
 # `revision` rises with every change to a request, so that a reader fetches only what is new.
+# `forecasts` and `extras` hold the index of a `Packed`, whose bytes are in `blobs`.
 SCHEMA = (
     "CREATE TABLE IF NOT EXISTS settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
     "CREATE TABLE IF NOT EXISTS rounds (round INTEGER PRIMARY KEY, notes TEXT NOT NULL)",
     """CREATE TABLE IF NOT EXISTS arrays (
         kind TEXT, name TEXT, data BLOB NOT NULL, PRIMARY KEY (kind, name))""",
+    "CREATE TABLE blobs (digest TEXT PRIMARY KEY, data BLOB NOT NULL)",
     """CREATE TABLE requests (
         row INTEGER NOT NULL, attempt INTEGER NOT NULL, id TEXT NOT NULL, stage TEXT NOT NULL,
         origin TEXT NOT NULL, chosen INTEGER NOT NULL, time REAL NOT NULL, holder TEXT,
@@ -126,15 +131,18 @@ class Store:
     def put_request(self, request: Request) -> None:
         """Add a request, or replace the one for the same graph and attempt."""
         revision = self.rows.revision + 1
-        stored = request._asdict() | {"forecasts": plain.dumps(request.forecasts)}
+        request = request._replace(forecasts=self._keep(request.forecasts))
+        stored = request._asdict() | {"forecasts": request.forecasts.index}
         self.database.insert("requests", stored | {"revision": revision}, replace=True)
         self.rows.take_request(request, revision)
 
     def add_evaluation(self, evaluation: Evaluation) -> None:
+        outcome = evaluation.outcome._replace(extras=self._keep(evaluation.outcome.extras))
         stored = evaluation._asdict()
         stored |= stored.pop("outcome")._asdict()
-        self.database.insert("evaluations", stored | {"metrics": plain.dumps(stored["metrics"])})
-        self.rows.take_evaluation(evaluation)
+        stored |= {"metrics": plain.dumps(outcome.metrics), "extras": outcome.extras.index}
+        self.database.insert("evaluations", stored)
+        self.rows.take_evaluation(evaluation._replace(outcome=outcome))
 
     def add_verdict(self, verdict: Verdict) -> None:
         self.database.insert("verdicts", verdict._asdict())
@@ -176,36 +184,60 @@ class Store:
             data = plain.array_to_bytes(array)
             self.database.insert("arrays", {"kind": kind, "name": name, "data": data})
 
+    def _keep(self, packed: Packed) -> Packed:
+        """Store the bytes, unless they are here already, and let go of them."""
+        query = "SELECT 1 FROM blobs WHERE digest = ?"
+        if packed.digest and not self.database.execute(query, [packed.digest]):
+            self.database.insert("blobs", {"digest": packed.digest, "data": packed.read()})
+        return _packed(packed.index, self.database)
+
     def _catch_up(self) -> None:
         """Read what other processes have committed since the last transaction."""
         rows, execute = self.rows, self.database.execute
         query = "SELECT * FROM requests WHERE revision > ? ORDER BY revision"
         for stored in execute(query, [rows.revision]):
-            rows.take_request(_request(dict(stored)), stored["revision"])
+            rows.take_request(_request(dict(stored), self.database), stored["revision"])
         query = "SELECT * FROM evaluations WHERE number > ? ORDER BY number"
         for stored in execute(query, [len(rows.evaluations)]):
-            rows.take_evaluation(_evaluation(dict(stored)))
+            rows.take_evaluation(_evaluation(dict(stored), self.database))
         query = "SELECT * FROM verdicts WHERE number > ? ORDER BY number"
         for _, evaluation, ruling, reason, time in execute(query, [len(rows.verdicts)]):
             rows.take_verdict(Verdict(evaluation, Ruling(ruling), reason, time))
 
 
-def _request(stored: dict[str, Any]) -> Request:
+def _packed(index: str, database: Database) -> Packed:
+    if index == EMPTY.index:
+        return EMPTY
+    packed = Packed(index)
+    if packed.digest:
+        packed.read = partial(_blob, database, packed.digest)
+    return packed
+
+
+def _blob(database: Database, digest: str) -> bytes:
+    found = database.read("SELECT data FROM blobs WHERE digest = ?", [digest])
+    if not found:
+        raise StorageError(f"{database.path} is damaged: a result's arrays are missing.")
+    return found[0][0]
+
+
+def _request(stored: dict[str, Any], database: Database) -> Request:
     stored |= {
         "stage": Stage(stored["stage"]),
         "origin": Origin(stored["origin"]),
         "holder": stored["holder"] and Holder(stored["holder"]),
-        "forecasts": plain.loads(stored["forecasts"]),
+        "forecasts": _packed(stored["forecasts"], database),
     }
     return Request(*(stored[name] for name in Request._fields))
 
 
-def _evaluation(stored: dict[str, Any]) -> Evaluation:
+def _evaluation(stored: dict[str, Any], database: Database) -> Evaluation:
     stored |= {
         "origin": Origin(stored["origin"]),
         "fault": stored["fault"] and Fault(stored["fault"]),
         "symptom": stored["symptom"] and Symptom(stored["symptom"]),
         "metrics": plain.loads(stored["metrics"]),
+        "extras": _packed(stored["extras"], database),
         "seconds": math.nan if stored["seconds"] is None else stored["seconds"],  # NaN is NULL
     }
     stored["outcome"] = Outcome(*(stored[name] for name in Outcome._fields))

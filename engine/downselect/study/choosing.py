@@ -6,6 +6,7 @@ from downselect.base import signals
 from downselect.base.arrays import fold
 from downselect.evaluation import Origin
 from downselect.features.stored import visible_pool
+from downselect.graphs.fields import AlignedResults, FieldReader
 from downselect.history import History
 from downselect.problem import Problem
 from downselect.protocols import Proposal, Recall, Strategy
@@ -30,6 +31,7 @@ class Chooser:
     ) -> None:
         self._folder, self._store, self._ledger = folder, folder.store, ledger
         self._candidates, self._problem = candidates, problem
+        self._aligned: AlignedResults = {}
         with self._store.transaction(write=False):
             self._settings = self._store.settings()
 
@@ -84,7 +86,8 @@ class Chooser:
             basis = standing.basis(len(pool))
         earlier = priors.stored(self._folder, self._settings["prior_count"], self._problem.features)
         top_k = min(self._settings["top_k"], len(pool))
-        return history_of(self._problem, pool, trials, top_k, earlier), basis
+        reader = FieldReader(pool.layout, self._aligned)
+        return history_of(self._problem, pool, trials, top_k, earlier, reader), basis
 
     def _propose(self, strategy: Strategy, history: History, count: int) -> Proposal:
         with self._store.transaction(write=False):

@@ -1,12 +1,12 @@
 """From a study's trials to the `History` that a strategy sees, in which higher is always better."""
 
 from collections.abc import Iterable, Sequence
-from types import MappingProxyType
 
 import numpy as np
 
 from downselect.base.arrays import frozen
 from downselect.evaluation import Status
+from downselect.graphs.fields import FieldReader
 from downselect.graphs.pool import Pool
 from downselect.history import History, Prior
 from downselect.problem import Problem
@@ -14,7 +14,12 @@ from downselect.study.standing import KNOWN, OPEN, Trial
 
 
 def history_of(
-    problem: Problem, pool: Pool, trials: Iterable[Trial], top_k: int, priors: tuple[Prior, ...]
+    problem: Problem,
+    pool: Pool,
+    trials: Iterable[Trial],
+    top_k: int,
+    priors: tuple[Prior, ...],
+    reader: FieldReader,
 ) -> History:
     in_order = sorted(trials, key=lambda trial: trial.request.chosen)
 
@@ -46,8 +51,9 @@ def history_of(
         undecided=rows_with(Status.ERROR),
         top_k=top_k,
         priors=priors,
-        forecasts=tuple(MappingProxyType(trial.request.forecasts) for trial in results),
+        forecasts=tuple(trial.request.forecasts for trial in results),
         extras=tuple(trial.outcome.extras for trial in results),
+        reader=reader,
         subject=problem.metrics[0] if len(problem.metrics) == 1 else None,
     )
 

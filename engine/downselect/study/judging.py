@@ -12,6 +12,7 @@ import numpy as np
 
 from downselect.base import plain
 from downselect.base.errors import Failed, Retry
+from downselect.base.packed import pack
 from downselect.base.signals import SIGNAL_STATUS
 from downselect.evaluation import Fault, Outcome, Symptom
 
@@ -66,7 +67,7 @@ def interpret(result: Any, required: Sequence[str]) -> Outcome:
     if (number := _number(result, unwrap=True)) is not None:
         return _of_mapping({required[0] if len(required) == 1 else "value": number}, required)
     reason = f"the result must be a number or a mapping, not {result!r:.80}"
-    return failure(Symptom.AMBIGUOUS, reason)._replace(extras=plain.dumps({"result": result}))
+    return failure(Symptom.AMBIGUOUS, reason)._replace(extras=pack({"result": result}))
 
 
 def judged(outcome: Outcome, required: Sequence[str]) -> Outcome:
@@ -81,7 +82,7 @@ def judged(outcome: Outcome, required: Sequence[str]) -> Outcome:
             return _marked(outcome, Symptom.NOT_FINITE, f"{name} is {outcome.metrics[name]}")
     for name in required:
         if name not in outcome.metrics:
-            has = ", ".join([*outcome.metrics, *plain.loads(outcome.extras)]) or "nothing"
+            has = ", ".join([*outcome.metrics, *outcome.extras]) or "nothing"
             reason = f"the result has no metric {name!r}; it has: {has}"
             return _marked(outcome, Symptom.MISSING_METRIC, reason)
     return outcome._replace(symptom=None, reason="", kind="")
@@ -174,7 +175,7 @@ def _of_mapping(entries: Mapping[str, Any], required: Sequence[str]) -> Outcome:
             extras[name] = value
         else:
             metrics[name] = number
-    outcome = Outcome(metrics=metrics, extras=plain.dumps(extras))
+    outcome = Outcome(metrics=metrics, extras=pack(extras))
 
     notes = {name.lower(): value for name, value in entries.items() if name not in required}
     has_metrics = all(math.isfinite(metrics.get(name, math.nan)) for name in required)
@@ -237,7 +238,12 @@ def _is_nonzero(value: Any) -> bool:
 def _number(value: Any, unwrap: bool) -> float | None:
     """`value` as a float if it is one real number. With `unwrap`, an array of just one is too."""
     if hasattr(value, "__array__"):
-        array = plain.unmasked(value)
+        try:
+            array = plain.unmasked(value)
+        except Exception:  # as a tensor on a GPU raises; it must not cost the rest of the result
+            if unwrap:
+                raise
+            return None
         if array.size != 1 or (array.ndim and not unwrap):
             return None
         value = array.item()

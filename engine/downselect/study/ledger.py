@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from downselect.base import plain
+from downselect.base.packed import pack
 from downselect.evaluation import (
     Evaluation,
     Fault,
@@ -122,7 +123,9 @@ class Ledger:
                 attempt = trial.request.attempt + 1 if trial else 1
                 chosen = self.store.rows.revision + 1
                 request = Request(row, attempt, id, Stage.QUEUED, origin, chosen, time.time())
-                self.store.put_request(request._replace(round=round, forecasts=forecasts or {}))
+                self.store.put_request(
+                    request._replace(round=round, forecasts=pack(forecasts or {}))
+                )
 
     def change(self, trial: Trial, **changes: Any) -> None:
         """Change fields of a graph's latest request."""
