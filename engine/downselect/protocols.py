@@ -56,6 +56,11 @@ class Proposal(NamedTuple):
     Rows beyond the count that was asked for are queued. No rows means "wait" while graphs are
     pending, and "finished" otherwise. `forecasts` holds arrays with an entry for each row; each
     is stored with its graph and comes back in the history. `diagnostics` is kept for the user.
+
+    A forecast that is named like one of `history.fields` gets a PMSE map. It is in the user's
+    units, with the shape (rows, *the array's shape), or (rows, most nodes or edges, channels) in
+    the layout's order. NaN pads it, and stands for no forecast. An edge's forecast is of its row
+    2e in the field if that is given, and else of row 2e + 1.
     """
 
     rows: np.ndarray

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from downselect.analysis import facts, tables
+from downselect.analysis import facts, forecasts, tables
 from downselect.base import plain, ranking
 from downselect.base.errors import InputError, StorageError
 from downselect.base.owned import write_files
 from downselect.evaluation import Origin, Ruling
 from downselect.formats import sheets
+from downselect.graphs.fields import Support
 from downselect.study.proposals import stored_outlook
 from downselect.study.standing import FINISHED, Trial
 
@@ -76,13 +77,7 @@ class Result:
         """The best graphs within the limits, best first, with all that they stored but arrays."""
         history = self.history
         trials = [self.trials[row] for row in history.rows[history.top]]
-        stored = pd.DataFrame([trial.outcome.extras.unpacked() for trial in trials])
-        extras = {
-            str(name): column
-            for name, column in stored.items()
-            if not any(isinstance(value, np.ndarray) for value in column)
-        }
-        table = tables.frame(*self._leading_columns(trials), extras)
+        table = tables.frame(*self._leading_columns(trials), tables.extra_columns(trials))
         if len(history.goals) > 1:
             points = history.values[history.top, : len(history.goals)]
             table.insert(2, tables.unused("layer", table), ranking.layers(points, len(points)))
@@ -155,22 +150,40 @@ class Result:
         return self.study.candidates.graph(str(id), as_text=True)
 
     def field(self, name: str) -> tuple[np.ndarray, np.ndarray]:
-        """The forecasts of an array that were made before evaluation, and the arrays that came."""
-        predicted, actual = [], []
-        for forecasts, stored in zip(
-            self.history.forecasts, self.history.stored(name), strict=True
-        ):
-            if forecasts.get(name) is not None and stored is not None:
-                predicted.append(forecasts[name])
-                actual.append(stored)
-        return np.array(predicted, float), np.array(actual, float)
+        """The forecasts of a field that were made before evaluation, and the values that came.
+
+        Arrays are stacked along a new first axis. A field on nodes or edges has a row of channels
+        for each node or edge of each design. What is unknown is NaN.
+        """
+        pairs = self.forecast_pairs.get(name)
+        if not pairs:
+            return np.zeros(0), np.zeros(0)
+        join = np.stack if self.history.fields[name].support == Support.ARRAY else np.vstack
+        _, predicted, actual = zip(*pairs, strict=True)
+        return join(predicted, dtype=float), join(actual, dtype=float)
+
+    def pmse(self, name: str) -> pd.DataFrame:
+        """A field's `pmse` at each point, and the number of `forecasts` that it is the mean of.
+
+        A point is an array's index, or the name of a node or an edge in any design that has it.
+        """
+        if name not in self.forecast_pairs:
+            has = ", ".join(self.predicted_fields) or "none"
+            raise InputError(f"No field {name!r} was forecast. Those that were: {has}.")
+        support = self.history.fields[name].support
+        return forecasts.pmse_table(self.forecast_pairs[name], support, self.pool.layout)
 
     @property
     def predicted_fields(self) -> list[str]:
-        """The names for which `field` has something to give."""
-        forecasts = self.history.forecasts
-        names = {name for each in forecasts for name, value in each.items() if np.ndim(value)}
-        return sorted(name for name in names if len(self.field(name)[0]))
+        """The names for which `field` and `pmse` have something to give."""
+        return list(self.forecast_pairs)
+
+    @cached_property
+    def forecast_pairs(self) -> dict[str, list[forecasts.Pair]]:
+        """For each field that was forecast, every forecast beside what came of it."""
+        names = {name for trial in self.trials.values() for name in trial.request.forecasts.bulky}
+        found = {name: forecasts.pairs(self.history, name) for name in sorted(names)}
+        return {name: pairs for name, pairs in found.items() if pairs}
 
     def headline(self) -> str:
         """The best value so far and the recall estimate, in a line."""

@@ -61,6 +61,17 @@ def metric_columns(outcomes: Sequence[Outcome], names: Sequence[str]) -> dict[st
     }
 
 
+def extra_columns(trials: Sequence[Trial]) -> dict[str, pd.Series]:
+    """What the results hold besides metrics, but for the names under which any holds an array."""
+    stored = [trial.outcome.extras.unpacked() for trial in trials]
+    names = dict.fromkeys(name for extras in stored for name in extras)
+    return {
+        name: pd.Series([extras.get(name, np.nan) for extras in stored])
+        for name in names
+        if not any(hasattr(extras.get(name), "__array__") for extras in stored)
+    }
+
+
 def trial_columns(trials: Sequence[Trial]) -> dict[str, Any]:
     """The bookkeeping columns of `result.evaluations`."""
     evaluations = [trial.evaluation for trial in trials if trial.evaluation]

@@ -118,7 +118,7 @@ def in_memory(index: str, data: bytes) -> Packed:
 def _is_small(value: Any) -> bool:
     if isinstance(value, str):
         return len(value) <= _SHORT_TEXT
-    return value is None or isinstance(value, int | float | np.floating | np.integer | np.bool_)
+    return value is None or isinstance(value, int | float) or getattr(value, "shape", None) == ()
 
 
 def _encoded(value: Any, data: bytearray) -> list[Any]:

@@ -78,6 +78,13 @@ class FieldReader:
 
 def align(value: Any, names: Names) -> Aligned | None:
     """A returned value as a field of the graph with these names, or None if it is no field."""
+    try:
+        return _aligned(value, names)
+    except TypeError:  # a key or a node's name, as it is stored, cannot be hashed
+        return None
+
+
+def _aligned(value: Any, names: Names) -> Aligned | None:
     if is_labelled(value):
         return _of_entries(value.index.tolist(), value.to_numpy().tolist(), names)
     if isinstance(value, Mapping):
@@ -143,7 +150,7 @@ def _scattered(
 
 
 def _as_array(numbers: np.ndarray | None) -> Aligned | None:
-    if numbers is None or not numbers.ndim or numbers.size > MAX_ARRAY_SIZE:
+    if numbers is None or numbers.size > MAX_ARRAY_SIZE:
         return None
     return Aligned(Support.ARRAY, frozen(numbers))
 
@@ -175,12 +182,13 @@ def _numbers(value: Any) -> np.ndarray | None:
             )
     except (ValueError, OverflowError):  # ragged rows, or an integer beyond any float
         return None
-    if array.dtype.kind not in "biufc":
+    if array.dtype.kind not in "biufc" or not array.ndim:
         return None
     with np.errstate(over="ignore"):
         numbers = (np.abs(array) if array.dtype.kind == "c" else array).astype(np.float32)
-    finite = np.isfinite(numbers)
-    return np.where(finite, numbers, np.float32(np.nan)) if finite.any() else None
+    missing = ~np.isfinite(numbers)
+    numbers[missing] = np.nan
+    return None if missing.all() else numbers
 
 
 def _key_order(keys: Sequence[Any]) -> list[int]:

@@ -19,21 +19,9 @@ def draw_graph(graph: nx.Graph) -> Figure:
     axes.set_axis_off()
     if not len(graph):
         return fig
-    shape = nx.Graph(graph.edges())
-    shape.add_nodes_from(graph)
-    if all(np.shape(place) == (2,) for _, place in graph.nodes(data="pos")):
-        places = dict(graph.nodes(data="pos"))
+    places = node_places(graph)
+    if _has_positions(graph):
         axes.set_aspect("equal", adjustable="datalim")
-    elif len(graph) > _LAID_OUT:
-        places = nx.circular_layout(shape)
-    elif graph.is_directed() and nx.is_directed_acyclic_graph(graph):
-        layers = dict(enumerate(nx.topological_generations(graph)))
-        places = nx.multipartite_layout(shape, subset_key=layers)
-        places = {n: (x, y + 0.12 * (-1) ** i) for i, (n, (x, y)) in enumerate(places.items())}
-    elif nx.is_connected(shape):
-        places = nx.kamada_kawai_layout(shape)
-    else:
-        places = nx.spring_layout(shape, seed=0)
     labels = {node: _label(data) or literal(node, 12) for node, data in graph.nodes(data=True)}
     colours = [colormaps["Set3"](text_hash(_label(d)) % 12) for _, d in graph.nodes(data=True)]
     few = len(graph) <= _LABELLED and graph.number_of_edges() <= 4 * _LABELLED
@@ -51,6 +39,28 @@ def draw_graph(graph: nx.Graph) -> Figure:
             text = ", ".join(filter(None, names)) or (f"×{len(names)}" if len(names) > 1 else "")
             axes.text(x, y, text, size=6, color="dimgrey", ha="center", va="center")
     return fig
+
+
+def node_places(graph: nx.Graph) -> dict[Any, Any]:
+    """Where to draw each node."""
+    if _has_positions(graph):
+        return dict(graph.nodes(data="pos"))
+    shape = nx.Graph(graph.edges())
+    shape.add_nodes_from(graph)
+    if len(graph) > _LAID_OUT:
+        return nx.circular_layout(shape)
+    if graph.is_directed() and nx.is_directed_acyclic_graph(graph):
+        layers = dict(enumerate(nx.topological_generations(graph)))
+        places = nx.multipartite_layout(shape, subset_key=layers)
+        return {n: (x, y + 0.12 * (-1) ** i) for i, (n, (x, y)) in enumerate(places.items())}
+    if nx.is_connected(shape):
+        return nx.kamada_kawai_layout(shape)
+    return nx.spring_layout(shape, seed=0)
+
+
+def _has_positions(graph: nx.Graph) -> bool:
+    places = [np.asarray(place) for _, place in graph.nodes(data="pos")]
+    return all(p.shape == (2,) and p.dtype.kind in "iuf" and np.isfinite(p).all() for p in places)
 
 
 def _label(data: Mapping[Any, Any]) -> str:

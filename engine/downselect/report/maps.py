@@ -142,7 +142,9 @@ def _paint(ax: Any, mesh: Mesh, values: np.ndarray, on: Place, colours: dict[str
     if not polygons:
         ax.add_collection(LineCollection(points[cells], colors="0.7", linewidths=1, zorder=1))
         size = np.clip(6000 / len(points), 6, 160)
-        return ax.scatter(*_places(mesh, on).T, c=values.ravel(), s=size, zorder=2, **colours)
+        return ax.scatter(
+            *_places(mesh, on).T, c=values.ravel(), s=size, zorder=2, plotnonfinite=True, **colours
+        )
     at_corners = np.dstack([points[cells], values if on == "corners" else values[cells]])
     x, y, value = _triangles(at_corners).reshape(-1, 3).T
     triangles = np.arange(len(x)).reshape(-1, 3)

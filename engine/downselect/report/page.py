@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from downselect.analysis.result import Result
 
 _DRAWN, _LISTED = 6, 100
+_CELL_VALUES = 20  # a cell with more only says how many it has
 _CAPTIONS = {
     "progress": ("Progress", "Every result, in the order in which it came."),
     "recall": ("Recall estimate", "The model's estimate, not a guarantee. An audit gives a bound."),
@@ -20,7 +21,12 @@ _CAPTIONS = {
         "Only forecasts made before evaluation. The search picks graphs that look alike in "
         "merit, so this understates the model's skill on the whole pool.",
     ),
-    "pmse": ("PMSE map", "Mean squared error at each point, of fields forecast before evaluation."),
+    "pmse": (
+        "PMSE map",
+        "Mean squared error at each point, of fields forecast before evaluation. Nodes and edges "
+        "are matched across designs by name, averaged over channels, and drawn on the best design "
+        "that had a forecast.",
+    ),
 }
 
 
@@ -55,6 +61,8 @@ def _design(result: "Result", id: str) -> dict[str, Any]:
 
 
 def _cell(value: Any) -> str:
+    if isinstance(value, dict | list | tuple) and len(value) > _CELL_VALUES:
+        return f"{len(value):,} values"
     if isinstance(value, dict):
         return ", ".join(f"{key}: {_cell(item)}" for key, item in value.items())[:300]
     if isinstance(value, float):

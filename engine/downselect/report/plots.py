@@ -5,20 +5,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from downselect.analysis.fields import mse, pmse
 from downselect.base import ranking
-from downselect.base.mesh import Mesh
-from downselect.report.maps import plot_field
+from downselect.report.error_maps import error_map
 from downselect.report.style import BLUE, GREY, ORANGE, figure, literal
 
 if TYPE_CHECKING:
     from downselect.analysis.result import Result
 
+_MOST_MAPS = 12  # more would bury the rest of the page; `result.pmse` has every field
+
 
 def figures(result: "Result") -> dict[str, Figure]:
     made = {plot.__name__: plot(result) for plot in (progress, recall, front, quality)}
-    fields = [name for name in result.predicted_fields if name in (result.problem.meshes or [name])]
-    made |= {f"pmse {name}": error_map(result, name) for name in fields}
+    fields = sorted(result.predicted_fields, key=lambda name: name not in result.problem.meshes)
+    made |= {f"pmse {name}": error_map(result, name) for name in fields[:_MOST_MAPS]}
     return {name: fig for name, fig in made.items() if fig is not None}
 
 
@@ -103,20 +103,6 @@ def quality(result: "Result") -> Figure | None:
     if np.ptp(said[seen]) and np.ptp(came):
         spearman = np.corrcoef(ranking.ranks(said[seen]), ranking.ranks(came))[0, 1]
         axes.set_title(f"Rank correlation {spearman:.2f}, over {len(seen):,} forecasts", size=10)
-    return fig
-
-
-def error_map(result: "Result", name: str) -> Figure | None:
-    """The PMSE of a field's forecasts, on the problem's mesh for it."""
-    predicted, actual = result.field(name)
-    errors = pmse(predicted, actual)
-    mesh = result.problem.meshes.get(name) or Mesh(np.arange(errors.size, dtype=float))
-    fig, axes = figure()
-    plot_field(
-        mesh, errors if name in result.problem.meshes else errors.ravel(), ax=axes, label="PMSE"
-    )
-    title = f"{literal(name)}: MSE {mse(predicted, actual):.3g} over {len(actual):,} forecasts"
-    axes.set_title(title, size=10)
     return fig
 
 

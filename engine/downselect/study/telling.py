@@ -45,7 +45,7 @@ class Teller:
                 _machine_failed(ledger, ledger.record(row, attempt, outcome, fault))
         elif trial.status not in KNOWN:
             ledger.record(row, attempt, outcome, fault)
-        elif not _repeats(trial, outcome, self._correct):
+        elif not repeats(trial.outcome, outcome, self._correct):
             # Two results for one graph in one call do not correct each other.
             if not self._correct or row in self._told:
                 raise InputError(
@@ -75,11 +75,9 @@ class Teller:
         )
 
 
-def _repeats(trial: Trial, outcome: Outcome, correct: bool) -> bool:
+def repeats(earlier: Outcome, outcome: Outcome, correct: bool) -> bool:
     """Whether a result says nothing new. A correction may change only the extras."""
-    return same_result(trial.outcome, outcome) and (
-        not correct or trial.outcome.extras == outcome.extras
-    )
+    return same_result(earlier, outcome) and (not correct or earlier.extras == outcome.extras)
 
 
 def _machine_failed(ledger: Ledger, trial: Trial) -> None:

@@ -64,6 +64,20 @@ def test_each_study_opens_whole(copy, name):
     assert_whole(folder)
 
 
+def test_stored_arrays_and_mappings_become_fields(copy):
+    folder, edge = copy("script"), "(1, 0)"  # format 1 kept every key as text
+    with closing(sqlite3.connect(folder / "study.sqlite")) as database, database:
+        stored = json.dumps({"head": {"1": 0.5}, "flow": {edge: 2.0}})
+        database.execute("UPDATE attempts SET stored = ? WHERE id = 't64'", [stored])
+    study = ds.Study.open(folder)
+    history = study.history()
+    at = history.rows.tolist().index(study.pool.rows("t64")[0])
+    np.testing.assert_array_equal(history.fields["head"].values[at][:2, 0], [np.nan, 0.5])
+    np.testing.assert_array_equal(history.fields["flow"].values[at][:2, 0], [np.nan, 2])
+    profiles = zip(history.rows, history.fields["profile"].values, strict=True)
+    assert {each[1] - row for row, each in profiles if each is not None} == {0}
+
+
 def test_a_script_resumes_with_its_queue_and_pays_for_nothing_again(copy, problems):
     before = reported("script")
     result = ds.search(problems["script"](), budget=50, batch=10, path=copy("script"))

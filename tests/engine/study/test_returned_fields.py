@@ -2,15 +2,24 @@
 
 import enum
 import json
+import subprocess
+import sys
+import tracemalloc
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 import downselect as ds
+from downselect.cli import application
+from downselect.execution.plan import Plan
+from downselect.execution.runner import run
 from downselect.graphs import fields
 from downselect.history import Support
+from downselect.storage import rescue
+from downselect.study.judging import interpret
 
 NAN = np.nan
 
@@ -150,6 +159,7 @@ def test_junk_is_no_field_and_costs_nothing_else():
     junk = ["text", "x" * 999, ["1", "2"], {0: "a"}, [[1], [1, 2]], {}, [], [None], [NAN], {1, 2}]
     junk += [circular, OnAnotherDevice(), {np.datetime64("2020"): 1.0}, [10**400], 1j, b"\xff"]
     junk += [np.array(["a"]), {0: {1: "a"}}, [[{}, {}, 1]], object(), np.zeros((3, 0)), {0: []}]
+    junk += [pd.Series([1.0], pd.Index([[0]], tupleize_cols=False))]
     study = study_of(nx.path_graph(3))
     assert study.tell("0", {"J": 1, "good": [2.0], **dict(enumerate(junk))}) == "ok"
     assert list(study.history().fields) == ["good"]
@@ -185,3 +195,96 @@ def test_each_result_is_aligned_once_and_a_correction_is_noticed(monkeypatch):
     assert [each[0, 0] for each in after.fields["f"].values] == [1, 2]
     assert len(aligned) == 3
     assert (before.digests == after.digests).tolist() == [True, False]
+
+
+PROGRAM = """
+import json, sys
+graph = json.load(open(sys.argv[1]))
+head = {node["id"]: node["id"] / 3 for node in graph["nodes"]}
+flow = {f"{edge['target']},{edge['source']}": edge["target"] for edge in graph["edges"]}
+print(json.dumps({"J": len(head), "head": head, "flow": flow}))
+"""
+
+
+@pytest.mark.parametrize("way", ["workers", "command", "jobs", "table"])
+def test_fields_come_alike_by_every_way(way, tmp_path):
+    graphs, folder = [nx.path_graph(3)], tmp_path / "study"
+    (tmp_path / "solve.py").write_text(PROGRAM)
+    command = [sys.executable, str(tmp_path / "solve.py")]
+
+    def solve(graph):
+        flow = {(v, u): v for u, v in graph.edges}
+        return {
+            "J": len(graph),
+            "head": pd.Series({node: node / 3 for node in graph}),
+            "flow": flow,
+        }
+
+    def cli(*words):
+        done = CliRunner().invoke(application(), list(map(str, words)))
+        assert done.exit_code == 0, done.output
+
+    if way in ("workers", "command"):
+        evaluate = solve if way == "workers" else ds.Command(command)
+        problem, workers = ds.Problem(graphs, evaluate, {"J": "min"}), 2 if way == "workers" else 1
+        run(ds.Study(problem, strategy="random", path=folder), Plan(budget=1, workers=workers))
+    elif way == "jobs":
+        study_of(*graphs, path=folder)
+        cli("ask", folder, "-n", 1, "--jobs", tmp_path / "jobs")
+        [job] = (tmp_path / "jobs").glob("*/")
+        (job / "result.json").write_text('{"J": 3, "head": {"0": 9}}')
+        cli("tell", folder, job.parent)
+        (job / "result.json").write_bytes(subprocess.check_output([*command, job / "graph.json"]))
+        cli("tell", folder, job.parent, "--correct")
+    else:
+        study_of(*graphs, path=folder)
+        cells = {"head": json.dumps({n: n / 3 for n in range(3)}), "flow": "[[1,0,1], [2,1,2]]"}
+        pd.DataFrame([{"id": 0, "J": 3, "note": "[sic", **cells}]).to_csv(tmp_path / "told.csv")
+        cli("tell", folder, tmp_path / "told.csv")
+    history = ds.Study.open(folder).history()
+    head, flow = (history.fields[name].values[0].ravel() for name in ("head", "flow"))
+    np.testing.assert_array_equal(head, np.float32([0, 1 / 3, 2 / 3]))
+    np.testing.assert_array_equal(flow, [NAN, 1, NAN, 2])
+    assert dict(history.stored("head")[0])[1 if way == "workers" else "1"] == 1 / 3
+
+
+@pytest.mark.parametrize("kind", [nx.Graph, nx.DiGraph, nx.MultiGraph, nx.MultiDiGraph])
+def test_a_field_copied_from_attributes_lines_up_with_them(kind):
+    random, graphs = np.random.default_rng(0), []
+    for _ in range(20):
+        graphs.append(graph := kind())
+        names = [3, -3, "a", "b c", (0, 1), (1, "x"), 2.5]
+        graph.add_nodes_from((names[i], {"x": random.random()}) for i in random.permutation(7))
+        for u, v in random.integers(7, size=(12, 2)):
+            graph.add_edge(names[u], names[v], w=random.random())
+    study = study_of(*graphs)
+    for id, graph in enumerate(graphs):
+        exact = {"x": nx.get_node_attributes(graph, "x"), "w": nx.get_edge_attributes(graph, "w")}
+        as_text = {name.upper(): {str(k): v for k, v in exact[name].items()} for name in exact}
+        study.tell(id, {"J": 0, **exact, **as_text})
+    found, layout = study.history().fields, study.pool.layout
+    for name in "xXwW":
+        given = np.concatenate(found[name].values)[:: 1 if name in "xX" else 2, 0]
+        column = (layout.nodes | layout.edges)[name.lower()]
+        np.testing.assert_array_equal(given, column.data.astype(np.float32))
+
+
+def test_fields_stay_on_disk_until_they_are_asked_for(tmp_path):
+    values = np.random.default_rng(0).random((20, 20_000))
+    study = study_of(*[nx.path_graph(2)] * 20, path=tmp_path)
+    study.tell_all({i: {"J": i, "f": row.tolist()} for i, row in enumerate(values)})
+    assert (tmp_path / "study.sqlite").stat().st_size < 1.1 * values.nbytes
+    tracemalloc.start()
+    history = ds.Study.open(tmp_path).history()
+    assert len(set(history.digests)) == 20
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < values.nbytes / 5
+    assert history.stored("f") == values.tolist()
+
+
+def test_a_result_that_was_saved_outside_the_study_keeps_its_fields():
+    outcome = interpret({"J": 1, "flow": {(0, 1): 0.1}}, ["J"])
+    assert rescue.save("a-study", rescue.Rescued("0", 1, None, "", outcome))
+    [taken] = rescue.take("a-study")
+    assert dict(taken.outcome.extras) == {"flow": {(0, 1): 0.1}}

@@ -1,8 +1,10 @@
 """A CSV table of results, as a person or a spreadsheet filled it in."""
 
+import json
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +63,15 @@ def _values(
             number = sheet.number(place, cell)
             if number is None and name in required:
                 raise InputError(f"{place}: {name} is {cell!r}. Give a number, or the word failed.")
-            yield name, cell if number is None else number
+            yield name, _text_or_field(cell) if number is None else number
+
+
+def _text_or_field(cell: str) -> Any:
+    """A cell holds a field as a JSON list or object."""
+    if cell.startswith(("[", "{")):
+        with suppress(ValueError, RecursionError):
+            return json.loads(cell)
+    return cell
 
 
 class _Ids:

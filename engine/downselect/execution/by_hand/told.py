@@ -20,7 +20,7 @@ from downselect.execution.program_output import written_result
 from downselect.study.judging import interpret, same_result
 from downselect.study.ledger import NO_ATTEMPT, Ledger
 from downselect.study.study import Study
-from downselect.study.telling import UNREADABLE, Teller
+from downselect.study.telling import UNREADABLE, Teller, repeats
 
 # A spreadsheet may save a number with only the six digits that it shows.
 _ROUNDING = 1e-5
@@ -74,7 +74,7 @@ def tell_files(study: Study, paths: Iterable[Path], correct: bool) -> Summary:
         for each in told:
             id, fate = str(study.pool.ids[each.row]), _Fate.TELL
             if each.attempt is not None:
-                fate = _fate_of_job(ledger, each, each.attempt)
+                fate = _fate_of_job(ledger, each, each.attempt, correct)
             elif not correct and _is_stale(ledger, each, first_handed_out[each.file]):
                 fate = _Fate.PASS_OVER
                 summary.doubtful.append(id)
@@ -122,12 +122,12 @@ def _read_jobs(root: Path, study: Study) -> list[Told]:
     return sorted(found, key=lambda each: -(each.attempt or 0))
 
 
-def _fate_of_job(ledger: Ledger, told: Told, attempt: int) -> _Fate:
+def _fate_of_job(ledger: Ledger, told: Told, attempt: int, correct: bool) -> _Fate:
     requests = ledger.requests_of(told.row)
     if attempt > len(requests):
         raise InputError(f"{told.file.parent} is a job that this copy of the study never gave out.")
     answers = [each for each in ledger.evaluations_of(told.row) if each.attempt == attempt]
-    if any(same_result(each.outcome, told.outcome) for each in answers):
+    if any(repeats(each.outcome, told.outcome, correct) for each in answers):
         return _Fate.PASS_OVER
     is_late = ledger.is_late(requests[attempt - 1], told.outcome)
     return _Fate.KEEP_AS_SPARE if is_late else _Fate.TELL
