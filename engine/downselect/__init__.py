@@ -3,7 +3,7 @@
 The folders, in the order in which they build on each other:
 
     base        errors, array helpers and files
-    graphs      pools of candidate graphs
+    graphs      pools of candidate graphs, and the spaces that they come from
     formats     files to graphs, and back
     features    an encoder that turns any graph into numbers
     problem.py, evaluation.py, history.py, protocols.py

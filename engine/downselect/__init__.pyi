@@ -15,7 +15,11 @@ from .evaluation import Fault as Fault
 from .evaluation import Origin as Origin
 from .evaluation import Status as Status
 from .execution.command import Command as Command
+from .graphs.catalogue.catalogue import Catalogue as Catalogue
+from .graphs.catalogue.part import Part as Part
+from .graphs.choices import Choices as Choices
 from .graphs.pool import Pool as Pool
+from .graphs.space import Space as Space
 from .history import History as History
 from .history import Prior as Prior
 from .models.blend import Blend as Blend

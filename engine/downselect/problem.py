@@ -1,6 +1,5 @@
 """What to search, how to evaluate it, and what counts as best."""
 
-import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, InitVar, dataclass, field, fields
 from typing import TYPE_CHECKING, Any
@@ -8,9 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from downselect.base import plain
+from downselect.base.checks import bounds
 from downselect.base.errors import InputError
 from downselect.graphs.leaks import leaking
 from downselect.graphs.pool import Pool
+from downselect.graphs.space import Space, listed
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -19,13 +20,15 @@ if TYPE_CHECKING:
     from downselect.base.mesh import Mesh
     from downselect.protocols import Strategy
 
+    Graphs = Pool | Space | Iterable[nx.Graph]
+
 
 @dataclass(eq=False)
 class Problem:
     """A pool of graphs, an evaluator and a goal.
 
     Args:
-        graphs: A `Pool`, or any iterable of networkx graphs.
+        graphs: A `Pool`, any iterable of networkx graphs, or a `Space` small enough to list.
         evaluate: Takes a graph; returns a number or a mapping. None for ask/tell.
         goal: "min", "max", or a mapping such as {"J": "min"}. Several ask for the Pareto front.
         limits: Bounds on metrics, ends included, such as {"mass": (None, 3.0)}.
@@ -43,7 +46,7 @@ class Problem:
         strategy, budget: What to use when the search names none.
     """
 
-    graphs: "InitVar[Pool | Iterable[nx.Graph]]"
+    graphs: "InitVar[Graphs]"
     evaluate: "Callable[[nx.Graph], Any] | None" = None
     goal: Any = None
     _: KW_ONLY
@@ -62,9 +65,9 @@ class Problem:
     reference: tuple[str, Mapping[str, Any]] | None = field(init=False, default=None)
     """The arguments with which `plugins.load_problem` makes this problem again."""
 
-    def __post_init__(self, graphs: "Pool | Iterable[nx.Graph]") -> None:
+    def __post_init__(self, graphs: "Graphs") -> None:
         self.goal = _goals(self.goal)
-        self.limits = {name: _bounds(name, pair) for name, pair in (self.limits or {}).items()}
+        self.limits = {name: bounds(name, pair) for name, pair in (self.limits or {}).items()}
         if self.evaluate is not None and not callable(self.evaluate):
             raise InputError("evaluate must be a function of one graph, or None for ask/tell.")
         if not isinstance(self.known, Mapping):
@@ -80,7 +83,7 @@ class Problem:
             )
 
     @classmethod
-    def replay(cls, graphs: "Pool | Iterable[nx.Graph]", goal: Any, **more: Any) -> "Problem":
+    def replay(cls, graphs: "Graphs", goal: Any, **more: Any) -> "Problem":
         """A problem whose evaluator reads the values that each graph already carries."""
         problem = cls(graphs, replay, goal, **more)
         for name in problem.learned:
@@ -118,8 +121,10 @@ class Problem:
         """The factor that makes higher better."""
         return -1.0 if self.goal.get(metric) == "min" else 1.0
 
-    def admit(self, graphs: "Pool | Iterable[nx.Graph]", start: int = 0) -> Pool:
+    def admit(self, graphs: "Graphs", start: int = 0) -> Pool:
         """`graphs` as a pool in which every graph carries the known metrics."""
+        if isinstance(graphs, Space):
+            graphs = listed(graphs)
         pool = graphs if isinstance(graphs, Pool) else Pool(graphs, start)
         for name, compute in self.known.items():
             if compute is not None:
@@ -148,17 +153,6 @@ def _goals(goal: Any) -> dict[str, str]:
         if direction not in ("min", "max"):
             raise InputError(f'The goal for {name!r} must be "min" or "max", not {direction!r}.')
     return dict(goals)
-
-
-def _bounds(name: str, pair: Any) -> tuple[float, float]:
-    try:
-        low, high = pair
-        bounds = float(-math.inf if low is None else low), float(math.inf if high is None else high)
-    except (TypeError, ValueError):
-        raise InputError(f"The limit on {name!r} must be (low, high), not {pair!r}.") from None
-    if not bounds[0] <= bounds[1]:
-        raise InputError(f"No value of {name!r} can meet the limit {pair!r}.")
-    return bounds
 
 
 def _names(names: str | Sequence[str] | None) -> list[str]:

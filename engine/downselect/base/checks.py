@@ -1,5 +1,6 @@
 """Checks of the arguments that users pass."""
 
+import math
 from numbers import Integral
 from typing import Any
 
@@ -13,3 +14,15 @@ def whole_number(name: str, value: Any, least: int) -> int:
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
     return int(value)
+
+
+def bounds(name: str, pair: Any) -> tuple[float, float]:
+    """A pair (low, high) as floats. None is no bound."""
+    try:
+        low, high = pair
+        ends = float(-math.inf if low is None else low), float(math.inf if high is None else high)
+    except (TypeError, ValueError):
+        raise InputError(f"The limit on {name!r} must be (low, high), not {pair!r}.") from None
+    if not ends[0] <= ends[1]:
+        raise InputError(f"No value of {name!r} can meet the limit {pair!r}.")
+    return ends

@@ -1,1 +1,1 @@
-"""Pools: many graphs held as a few flat arrays."""
+"""Pools, which hold many graphs as a few flat arrays; spaces of designs; canonical forms."""

@@ -35,6 +35,10 @@ class Column(NamedTuple):
         return cls(data, tuple(levels.values()))
 
     @classmethod
+    def absent(cls, length: int) -> "Column":
+        return cls(np.full(length, -1, np.int8), ())
+
+    @classmethod
     def join(cls, parts: Sequence["Column"]) -> "Column":
         if any(p.levels is None for p in parts) and not any(p.levels for p in parts):
             floats = [p.data if p.levels is None else p.numbers() for p in parts]

@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from downselect.base.errors import InputError
 from downselect.graphs.columns import Column
+from downselect.graphs.isomorphism import originals
 from downselect.graphs.pool import Pool
 
 
@@ -15,10 +17,23 @@ def describe(pool: Pool) -> dict[str, str]:
         "Nodes": f"{_range(held.node_counts)} a graph",
         "Edges": f"{_range(held.edge_counts)} a graph",
     }
+    facts["Isomorphic copies"] = _copies(pool)
     for kind, table in (("Node", held.nodes), ("Edge", held.edges), ("Graph", held.graphs)):
         hidden = "; hidden from the model" * (kind == "Graph")
         facts |= {f"{kind} {name!r}": _column(column) + hidden for name, column in table.items()}
     return facts
+
+
+def _copies(pool: Pool) -> str:
+    try:
+        first = originals(pool.layout)
+    except InputError as error:
+        return f"not counted. {error}"
+    copies = np.flatnonzero(first != np.arange(len(pool)))
+    if not len(copies):
+        return "none"
+    copy, original = pool.ids[[copies[0], first[copies[0]]]].tolist()
+    return f"{len(copies):,}, such as {copy!r} of {original!r}; pool.unique() drops them"
 
 
 def _range(values: np.ndarray) -> str:

@@ -151,17 +151,26 @@ def build(records: Iterable[Record], source: str = "The pool") -> Layout:
 def _check(record: Record, seen: set[str], nodes: int) -> None:
     if record.id in seen:
         raise InputError(f"{record.place}: the id {record.id!r} is repeated; ids must differ.")
-    if not record.id.strip() or "\0" in record.id or plain.printable(record.id) != record.id:
-        raise InputError(f"{record.place}: the id {record.id!r} is blank, or is not valid text.")
+    check_id(record)
     for size, limit, what in (
-        (len(record.id), MAX_ID_LENGTH, "characters in an id"),
         (len(record.names), MAX_NODES, "nodes in a graph"),
         (len(record.senders), MAX_EDGES, "edges in a graph"),
         (len(seen) + 1, MAX_GRAPHS, "graphs in a pool"),
         (nodes, MAX_POOL_NODES, "nodes in a pool"),
     ):
         if size > limit:
-            raise InputError(f"{record.place}: {size:,} {what} is past the limit of {limit:,}.")
+            raise _past_limit(record, size, limit, what)
+
+
+def check_id(record: Record) -> None:
+    if not record.id.strip() or "\0" in record.id or plain.printable(record.id) != record.id:
+        raise InputError(f"{record.place}: the id {record.id!r} is blank, or is not valid text.")
+    if len(record.id) > MAX_ID_LENGTH:
+        raise _past_limit(record, len(record.id), MAX_ID_LENGTH, "characters in an id")
+
+
+def _past_limit(record: Record, size: int, limit: int, what: str) -> InputError:
+    return InputError(f"{record.place}: {size:,} {what} is past the limit of {limit:,}.")
 
 
 def _part(records: list[Record]) -> Layout:

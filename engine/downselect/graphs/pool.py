@@ -12,7 +12,7 @@ import numpy as np
 
 from downselect.base.arrays import frozen
 from downselect.base.errors import InputError
-from downselect.graphs import archive
+from downselect.graphs import archive, isomorphism
 from downselect.graphs import layout as flat
 from downselect.graphs.columns import ABSENT, Column, records_of
 
@@ -126,13 +126,27 @@ class Pool:
         rows = self.rows(ids)
         if not len(rows):
             raise InputError("The subset is empty: name at least one graph.")
-        return Pool(self.layout.take(rows))._distinct()
+        return Pool(self.layout.take(rows)).checked()
+
+    def unique(self, ignore: str | Iterable[str] = ()) -> "Pool":
+        """The first graph of each isomorphism class.
+
+        Graphs are compared with their direction and all their node and edge attributes, but for
+        those named in `ignore`. Names of nodes and graph-level attributes do not count.
+        """
+        ignored = {ignore} if isinstance(ignore, str) else set(ignore)
+        tables = {"node": self.layout.nodes, "edge": self.layout.edges}
+        if unknown := ignored.difference(*tables.values()):
+            raise InputError(f"No node or edge of the pool has the attribute {unknown.pop()!r}.")
+        kept = {kind: [n for n in table if n not in ignored] for kind, table in tables.items()}
+        first = isomorphism.originals(self.showing(kept).layout)
+        return Pool(self.layout.take(np.unique(first)))
 
     def extended(self, *others: "Pool") -> "Pool":
         """This pool followed by the others."""
         if not others:
             return self
-        return Pool(flat.join([pool.layout for pool in (self, *others)]))._distinct()
+        return Pool(flat.join([pool.layout for pool in (self, *others)])).checked()
 
     def beside(self, other: "Pool") -> "Pool":
         """This pool's graphs and then the other's, with their positions as ids."""
@@ -188,7 +202,8 @@ class Pool:
         order = np.argsort(self.ids, kind="stable")
         return order, self.ids[order]
 
-    def _distinct(self) -> "Pool":
+    def checked(self) -> "Pool":
+        """This pool, if its ids differ and it is not too large."""
         ids = self._sorted[1]
         if len(twice := ids[1:][ids[1:] == ids[:-1]]):
             raise InputError(f"The id {str(twice[0])!r} is repeated; ids must differ.")

@@ -1,0 +1,167 @@
+"""Designs that are a choice in each of several slots."""
+
+import copy
+import dataclasses
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from downselect.base import plain, progress
+from downselect.base.errors import InputError
+from downselect.graphs import isomorphism
+from downselect.graphs import layout as flat
+from downselect.graphs.columns import table_hashes
+from downselect.graphs.pool import Pool, record_of
+from downselect.graphs.space import TooLarge, check_room
+
+# The graph-level attribute that keeps the choice, since `build` cannot be inverted.
+CHOICE = "choice"
+# `sample` gives up after `build` has refused this many choices in a row.
+_MAX_REFUSALS = 100_000
+# Graphs are laid out and compared this many at a time.
+_BATCH = 2_000
+_ADVICE = "Give the slots fewer options, or search a sample."
+
+
+class Choices:
+    """A space with one design for each way to fill its slots.
+
+    Example:
+        ds.Choices({"cell0": ["soft", "hard"], "cell1": ["soft", "hard"]}, build)
+
+    Args:
+        slots: The options of each slot: numbers, text, or lists of those.
+        build: Takes a mapping from each slot to its option. Returns a graph, or None to leave that
+            choice out. A graph that it gives no id gets a canonical one.
+        unique: Whether isomorphic graphs with equal graph-level attributes are one design. Turn
+            it off if only the nodes' names tell your designs apart.
+
+    Each graph carries its choice as `graph.graph["choice"]`.
+    """
+
+    def __init__(
+        self,
+        slots: Mapping[Any, Iterable[Any]],
+        build: Callable[[dict[Any, Any]], nx.Graph | None],
+        *,
+        unique: bool = True,
+    ) -> None:
+        if not isinstance(slots, Mapping) or not slots:
+            raise InputError('The slots are a mapping, such as {"cell0": ["soft", "hard"]}.')
+        if not callable(build):
+            raise InputError("build must be a function from a choice to a graph.")
+        self.slots = {slot: _options(slot, options) for slot, options in slots.items()}
+        self.build = build
+        self.unique = unique
+
+    def __repr__(self) -> str:
+        return f"<Choices of {len(self.slots)} slots, with {self.combinations:,} combinations>"
+
+    @property
+    def combinations(self) -> int:
+        """The number of choices. There are fewer designs if some are left out or isomorphic."""
+        return math.prod(map(len, self.slots.values()))
+
+    def pool(self) -> Pool:
+        """Every distinct design once, in order, with the last slot changing fastest."""
+        if self.combinations > flat.MAX_GRAPHS:
+            raise TooLarge.of(f"These slots have {self.combinations:,} combinations", _ADVICE)
+        choices = itertools.product(*self.slots.values())
+        parts, seen = [], set[int]()
+        with progress.task("Building designs", self.combinations) as update:
+            for done in range(0, self.combinations, _BATCH):
+                parts += self._designs(itertools.islice(choices, _BATCH), seen)
+                check_room((part.layout for part in parts), "This space", _ADVICE)
+                update(completed=done + _BATCH)
+        if not parts:
+            raise InputError(f"build returned None for all {self.combinations:,} choices.")
+        return parts[0].extended(*parts[1:]).checked()
+
+    def sample(self, random: np.random.Generator) -> nx.Graph:
+        """The design of a uniformly random choice."""
+        for _ in range(min(_MAX_REFUSALS, 100 * self.combinations)):
+            choice = [options[random.integers(len(options))] for options in self.slots.values()]
+            for designs in self._designs([choice], set()):
+                return designs.graph(0)
+        raise InputError("build returned None for every choice that was drawn.")
+
+    def neighbours(self, graph: nx.Graph, random: np.random.Generator) -> Iterator[nx.Graph]:
+        """Every other design whose choice differs from `graph`'s in one slot, in random order."""
+        choice = self._choice_of(graph)
+        changed = [
+            [*choice[:slot], option, *choice[slot + 1 :]]
+            for slot, options in enumerate(self.slots.values())
+            for option in options
+            if option is not choice[slot]
+        ]
+        seen: set[int] = set()
+        self._designs([choice], seen)
+        shuffled = [changed[index] for index in random.permutation(len(changed))]
+        return itertools.chain.from_iterable(self._designs(shuffled, seen))
+
+    def _choice_of(self, graph: nx.Graph) -> list[Any]:
+        """The options that made `graph`. They are matched as JSON, which a pool file holds."""
+        kept = graph.graph.get(CHOICE)
+        kept = {str(k): plain.to_json(v) for k, v in kept.items()} if isinstance(kept, dict) else {}
+        choice = []
+        for slot, options in self.slots.items():
+            matching = [each for each in options if plain.to_json(each) == kept.get(str(slot))]
+            if not matching:
+                raise InputError(
+                    f"Graph {graph.graph.get('id')!r} is not of these choices: its attribute "
+                    f"{CHOICE!r} has none of the options of {slot!r}."
+                )
+            choice.append(matching[0])
+        return choice
+
+    def _designs(self, choices: Iterable[Iterable[Any]], seen: set[int]) -> list[Pool]:
+        """The designs whose keys are not yet in `seen`: one pool, or none if there are none."""
+        records = [record for options in choices if (record := self._record(options))]
+        if not records:
+            return []
+        layout = flat.build(r._replace(id=str(row)) for row, r in enumerate(records))
+        isomorphism.check_comparable(layout)
+        values = {n: c for n, c in layout.graphs.items() if n != CHOICE or not self.unique}
+        keys = isomorphism.canonical_keys(layout) + table_hashes(values, len(layout))
+        canonical_ids = isomorphism.ids_of(keys).tolist()
+        ids = [record.id or id for record, id in zip(records, canonical_ids, strict=True)]
+        rows = isomorphism.unseen(keys, seen)
+        layout = dataclasses.replace(layout, ids=flat.id_array(ids))
+        return [Pool(layout.take(rows))] if len(rows) else []
+
+    def _record(self, options: Iterable[Any]) -> flat.Record | None:
+        choice = dict(zip(self.slots, options, strict=True))
+        try:
+            graph = self.build(copy.deepcopy(choice))
+        except Exception as error:
+            raise InputError(f"build raised {error!r} for the choice {choice}.") from error
+        if graph is None:
+            return None
+        if not isinstance(graph, nx.Graph):
+            raise InputError(
+                f"build must return a networkx graph or None, but returned a "
+                f"{type(graph).__name__} for the choice {choice}."
+            )
+        record = record_of(graph, f"The graph of the choice {choice}", default_id="")
+        if "id" in graph.graph:
+            flat.check_id(record)
+        return record._replace(graph={**record.graph, CHOICE: choice})
+
+
+def _options(slot: Any, given: Any) -> list[Any]:
+    if isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable):
+        raise InputError(f"The slot {slot!r} needs a list of options, not {given!r}.")
+    # A set's order changes from process to process.
+    options = sorted(given, key=repr) if isinstance(given, set | frozenset) else list(given)
+    if not options:
+        raise InputError(f"The slot {slot!r} has no options.")
+    if not plain.is_plain([slot, options]):
+        raise InputError(
+            f"The slot {slot!r} holds objects, which a study cannot store. "
+            "Give each a name as its option, and look the name up in build."
+        )
+    return list({plain.to_json(option): option for option in options}.values())

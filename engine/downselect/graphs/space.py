@@ -1,0 +1,54 @@
+"""Where candidates come from. A pool is a space that has been listed."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
+
+import numpy as np
+
+from downselect.base.errors import InputError
+from downselect.graphs.layout import MAX_GRAPHS, MAX_POOL_NODES, Layout
+from downselect.graphs.pool import Pool
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+
+@runtime_checkable
+class Space(Protocol):
+    """Designs that can be drawn at random and edited, such as a `Catalogue` or `Choices`.
+
+    A space that can be listed also has a method `pool()`, which gives each design once.
+    """
+
+    def sample(self, random: np.random.Generator) -> "nx.Graph":
+        """Any one design. Each must have some chance."""
+
+    def neighbours(self, graph: "nx.Graph", random: np.random.Generator) -> "Iterable[nx.Graph]":
+        """Designs that are one edit away from `graph`: all of them, or a random few."""
+
+
+class TooLarge(InputError):
+    """A space has more designs than a pool can hold."""
+
+    @classmethod
+    def of(cls, size: str, advice: str) -> "TooLarge":
+        return cls(f"{size}, and a pool holds at most {MAX_GRAPHS:,}. {advice}")
+
+
+def check_room(parts: Iterable[Layout], space: str, advice: str) -> None:
+    """Stop a listing whose parts so far are more than a pool can hold."""
+    sizes = [(len(part), part.node_starts[-1]) for part in parts]
+    if sum(graphs for graphs, _ in sizes) > MAX_GRAPHS:
+        raise TooLarge.of(f"{space} has more than {MAX_GRAPHS:,} designs", advice)
+    if sum(nodes for _, nodes in sizes) > MAX_POOL_NODES:
+        raise TooLarge(f"{space} is past a pool's limit of {MAX_POOL_NODES:,} nodes. {advice}")
+
+
+def listed(space: Space) -> Pool:
+    """Every design of a space, if it can list them."""
+    if not callable(pool := getattr(space, "pool", None)):
+        raise InputError(
+            f"A {type(space).__name__} has no method pool(), and only a listed space can be "
+            "searched. Search a sample of it: ds.Pool(graphs).unique()."
+        )
+    return Pool(pool())
