@@ -30,6 +30,7 @@ PARTS = {
     "failures": "robustness.failures",
     "controls": "robustness.controls",
     "chaos": "chaos.run",
+    "catalogues": "catalogues.run",
     "circuit": "circuit_fit.run",
     "contact": "contact_speed.run",
     "poster": "poster.run",

@@ -64,10 +64,10 @@ def suspensions(merged: bool) -> ds.Catalogue:
     forbid = [tuple(names) for names in ("su", "sm", "um", "kk", "bb", "pp", "spu")]
     # As junctions never touch, the triple alone rules out a path from s to u through junctions.
     rewrite = _merge_chains if merged else None
-    return ds.Catalogue(parts, forbid=forbid, rules=[_two_junctions_a_cycle], rewrite=rewrite)
+    return ds.Catalogue(parts, forbid=forbid, rules=[two_junctions_a_cycle], rewrite=rewrite)
 
 
-def _two_junctions_a_cycle(graph: nx.Graph) -> bool:
+def two_junctions_a_cycle(graph: nx.Graph) -> bool:
     """Only junctions branch, so a cycle with fewer than two is a whole biconnected component."""
     label = graph.nodes(data="label")
     blocks = (block for block in nx.biconnected_components(graph) if len(block) > 2)

@@ -35,6 +35,7 @@ from .protocols import Recall as Recall
 from .protocols import Scores as Scores
 from .protocols import State as State
 from .protocols import Strategy as Strategy
+from .report.contact_sheet import contact_sheet as contact_sheet
 from .report.maps import plot_field as plot_field
 from .strategies.default import Likeliest as Likeliest
 from .strategies.guided import Guided as Guided

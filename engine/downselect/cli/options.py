@@ -21,7 +21,7 @@ def _option(panel: str, help: str, *names: str, **more: Any) -> Any:
 
 Source = Annotated[
     str,
-    Argument(help="A built-in's name, file.py:name, or a pool file or folder.", metavar="SOURCE"),
+    Argument(help="A built-in's name, file.py:name, a pool, or a catalogue.", metavar="SOURCE"),
 ]
 Folder = Annotated[Path, Argument(help="The study's folder.", metavar="DIR")]
 Out = Annotated[Path | None, Option(help="The folder to write to. By default runs/<name>.")]
@@ -118,6 +118,8 @@ def problem_of(given: dict[str, Any], evaluated: bool = True) -> "ds.Problem":
         )
     if not goal:
         raise InputError("The goal is missing: give --minimize METRIC or --maximize METRIC.")
+    if evaluated and not command and source.lower().endswith(".toml"):
+        raise InputError("A catalogue holds no results. Give --command, to evaluate a design.")
     make: Any = ds.Problem.replay if evaluated and not command else ds.Problem
     name = Path(source).absolute().name.split(".")[0]
     return make(ds.Pool.read(source, **settings), name=name, **changes)

@@ -1,4 +1,4 @@
-"""The commands that only look: status, report, export and inspect."""
+"""The commands that only look at a study: status, report and export."""
 
 import sys
 from collections.abc import Mapping
@@ -41,23 +41,9 @@ def export(
     print(f"Wrote {len(files):,} {'file' if len(files) == 1 else 'files'} to {out}.")
 
 
-@app.command()
-def inspect(source: o.Source, option: o.Settings = None) -> None:
-    """Show how a pool file was understood, before anything is spent."""
-    from downselect.graphs.describing import describe
-    from downselect.strategies.plugins import load_problem
-
-    settings = o.settings_of(option)
-    if o.is_code(source):
-        pool = load_problem(source, settings).pool
-    else:
-        pool = ds.Pool.read(source, **settings)
-    _print(describe(pool))
-
-
 def show(result: "ds.Result") -> None:
     """Print how a study stands, its best graphs or else its nearest misses, and its failures."""
-    _print(result.facts())
+    print_facts(result.facts())
     best = result.top if len(result.top) else result.near_misses
     wanted = dict.fromkeys(["id", "layer", *result.history.names[:_METRICS_SHOWN], "breaks"])
     titles = ("" if len(result.top) else "The nearest misses:\n"), ""
@@ -68,7 +54,7 @@ def show(result: "ds.Result") -> None:
             print(f"\n{title}{text}")
 
 
-def _print(facts: Mapping[str, str]) -> None:
+def print_facts(facts: Mapping[str, str]) -> None:
     width = max(map(len, facts))
     for name, fact in facts.items():
         print(f"{name:{width}}  {fact}")

@@ -19,7 +19,7 @@ def format_of(path: Path) -> str:
             return kind
     if path.is_dir():
         raise InputError(f"{path} holds no .graphml files, and no nodes.csv and edges.csv.")
-    return "matlab" if suffixes == {".mat"} else "jsonl"
+    return {".mat": "matlab", ".toml": "catalogue"}.get(path.suffix.lower(), "jsonl")
 
 
 def read_pool(path: Path, **options: Any) -> Pool:

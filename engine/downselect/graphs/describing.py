@@ -8,7 +8,7 @@ from downselect.graphs.isomorphism import originals
 from downselect.graphs.pool import Pool
 
 
-def describe(pool: Pool) -> dict[str, str]:
+def describe(pool: Pool, copies: bool = True) -> dict[str, str]:
     held = pool.layout
     facts = {
         "Graphs": f"{len(pool):,} ({held.directed.sum():,} directed, "
@@ -17,7 +17,8 @@ def describe(pool: Pool) -> dict[str, str]:
         "Nodes": f"{_range(held.node_counts)} a graph",
         "Edges": f"{_range(held.edge_counts)} a graph",
     }
-    facts["Isomorphic copies"] = _copies(pool)
+    if copies:
+        facts["Isomorphic copies"] = _copies(pool)
     for kind, table in (("Node", held.nodes), ("Edge", held.edges), ("Graph", held.graphs)):
         hidden = "; hidden from the model" * (kind == "Graph")
         facts |= {f"{kind} {name!r}": _column(column) + hidden for name, column in table.items()}

@@ -1,14 +1,11 @@
 """The pools of circuits, built once and then read from the user's cache."""
 
-import hashlib
-import os
-from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
-import platformdirs
+import numpy as np
 
 import downselect as ds
+from downselect.graphs.cache import cached_pool
 
 from . import family
 from .network import to_graph
@@ -19,7 +16,7 @@ RC43K = HERE / "data" / "rc43k.jsonl.gz"
 
 def rc43k() -> ds.Pool:
     """The bundled random 43,249 of the circuits of up to six impedances."""
-    return _cached("rc43k", [RC43K], lambda: ds.Pool.read(RC43K))
+    return cached_pool("rc43k", [np.fromfile(RC43K, np.uint8)], lambda: ds.Pool.read(RC43K))
 
 
 def whole_family(max_impedances: int) -> ds.Pool:
@@ -40,17 +37,5 @@ def whole_family(max_impedances: int) -> ds.Pool:
         )
         return ds.Pool(to_graph(parts, f"rcf-{k:07d}") for k, parts in enumerate(circuits))
 
-    return _cached(f"rc{max_impedances}", [HERE / "family.py", HERE / "network.py"], build)
-
-
-def _cached(name: str, sources: list[Path], build: Callable[[], ds.Pool]) -> ds.Pool:
-    """The cached pool, built again if its sources changed or its file does not load."""
-    folder = Path(os.environ.get("DOWNSELECT_CACHE") or platformdirs.user_cache_dir("downselect"))
-    digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
-    path = folder / f"{name}-{digest[:12]}.npz"
-    with suppress(Exception):  # absent, damaged, or in another release's format
-        return ds.Pool.load(path)
-    pool = build()
-    with suppress(ds.StorageError):  # a cache that cannot be written only costs time
-        pool.save(path)  # atomically
-    return pool
+    code = [(HERE / name).read_text(encoding="utf-8") for name in ("family.py", "network.py")]
+    return cached_pool(f"rc{max_impedances}", code, build)

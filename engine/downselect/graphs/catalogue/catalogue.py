@@ -11,7 +11,6 @@ import networkx as nx
 import numpy as np
 
 from downselect.base import checks, plain
-from downselect.base.arrays import digest
 from downselect.base.errors import InputError
 from downselect.base.fingerprint import fingerprint
 from downselect.graphs.cache import cached_pool
@@ -139,7 +138,7 @@ class Catalogue:
         `cache` off if those functions read a file that may change.
         """
         build = functools.partial(list_designs, self._plan, self.estimate)
-        return cached_pool(f"catalogue-{self._digest()}", build) if cache else build()
+        return cached_pool("catalogue", self._sources(), build) if cache else build()
 
     def sample(self, random: np.random.Generator) -> nx.Graph:
         """A random design. Each has some chance, but not the same chance."""
@@ -165,17 +164,17 @@ class Catalogue:
         if designs is None:
             return iter(())
         (own_id,) = ids_of(canonical_keys(Pool([graph]).layout))
-        return map(Pool(designs).graph, np.flatnonzero(designs.ids != own_id))
+        return map(Pool(designs).graph, np.flatnonzero(designs.ids != own_id).tolist())
 
-    def _digest(self) -> str:
-        """Of all that the pool depends on: the settings, the user's functions and our own code."""
+    def _sources(self) -> list[str]:
+        """All that the pool depends on: the settings, the user's functions and our own code."""
         plan = self._plan
         settings = {name: getattr(plan, name) for name in plan.__dataclass_fields__}
         settings["parts"] = [vars(part) for part in plan.parts]
         functions = settings.pop("rules"), settings.pop("rewrite")
         sources = sorted(Path(__file__).parents[1].rglob("*.py"))
         code = [source.read_text(encoding="utf-8") for source in sources]
-        return digest([plain.dumps(settings), fingerprint(functions), *code])
+        return [plain.dumps(settings), fingerprint(functions), *code]
 
 
 def _check_parts(parts: Any) -> None:

@@ -52,6 +52,9 @@ def _unpaired(plan: Plan) -> str | None:
     """What is wrong if the ports of some kind cannot pair up, whatever the other rules."""
     for kind, directed in plan.kinds.items():
         of_kind = f" of the kind {kind!r}" if kind else ""
+        owners = {part for part, port in plan.ports if port.kind == kind}
+        if kind and len(owners) == 1 and _has_no_partner(plan, min(owners), kind):
+            return f"Only the one {plan.names[min(owners)]!r} has ports{of_kind}: none can join it."
         if directed:
             outputs, inputs = (_ends(plan, kind, way) for way in (Direction.OUT, Direction.IN))
             if outputs.most < inputs.least or inputs.most < outputs.least:
@@ -62,6 +65,11 @@ def _unpaired(plan: Plan) -> str | None:
         elif _always_odd(plan, kind):
             return f"Every edge takes two ports, but the parts always have an odd number{of_kind}."
     return None
+
+
+def _has_no_partner(plan: Plan, part: int, kind: str) -> bool:
+    needs_one = any(port.degree.least for port in plan.parts[part].ports if port.kind == kind)
+    return needs_one and plan.parts[part].count == (1, 1) and not plan.most_loops[part]
 
 
 def _ends(plan: Plan, kind: str | None, direction: Direction) -> Range:

@@ -21,7 +21,7 @@ def broken_rules(plan: Plan, designs: flat.Layout) -> np.ndarray:
     """For each design, the index of the first of the `rules` that it breaks, or -1."""
     pool, broken = Pool(designs), np.full(len(designs), -1)
     for index, rule in enumerate(plan.rules):
-        for row in np.flatnonzero(broken < 0):
+        for row in np.flatnonzero(broken < 0).tolist():
             # Each rule gets a graph of its own, and may change it.
             if not _call(rule, pool.graph(row)):
                 broken[row] = index

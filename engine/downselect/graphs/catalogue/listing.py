@@ -1,6 +1,7 @@
 """Every design of a catalogue, streamed into a pool's arrays."""
 
 import itertools
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 
@@ -17,11 +18,11 @@ from downselect.graphs.space import TooLarge, check_room
 
 # The user's functions take about a tenth of a millisecond a graph, so this many take an hour.
 MAX_BUILT = 30_000_000
-# A chunk ends at this many edges, which bounds the memory, or after so many steps of the search.
+# A chunk ends at this many edges, which bounds the memory, or in time to show progress.
 _CHUNK_EDGES = 100_000
-_CHUNK_STEPS = 500
-# With no design after this many chunks, and none in the estimate's draws, the search is given up.
-_FRUITLESS_CHUNKS = 20
+_CHUNK_SECONDS = 0.25
+# With no design in this many chunks, and none in the estimate's draws, the search is given up.
+_FRUITLESS_CHUNKS = 120
 # An estimate is seldom out by three standard errors. It is never likely to be 20 times too high
 # (Markov's inequality), even when one draw outweighs all others and so inflates the error.
 _ERRORS, _FACTOR = 3, 20
@@ -81,13 +82,12 @@ def _too_many_built(count: str) -> TooLarge:
 def _chunks(plan: Plan) -> Iterator[list[Wirings]]:
     """Wirings in lists of bounded size. A list is empty if a long stretch found none."""
     chunk: list[Wirings] = []
-    edges = steps = 0
+    edges, started = 0, time.thread_time()
     for wirings in search_steps(plan):
-        steps += 1
         if wirings:
             chunk.append(wirings)
             edges += wirings.edges.size // 2
-        if edges >= _CHUNK_EDGES or steps >= _CHUNK_STEPS:
+        if edges >= _CHUNK_EDGES or time.thread_time() - started > _CHUNK_SECONDS:
             yield chunk
-            chunk, edges, steps = [], 0, 0
+            chunk, edges, started = [], 0, time.thread_time()
     yield chunk

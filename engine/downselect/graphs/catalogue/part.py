@@ -97,6 +97,7 @@ class Part:
 
     def __init__(
         self,
+        /,
         count: Any = 1,
         ports: Any = ...,
         *,

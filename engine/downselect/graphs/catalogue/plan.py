@@ -3,6 +3,7 @@
 import dataclasses
 import difflib
 import functools
+import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping
 from numbers import Real
@@ -116,6 +117,9 @@ class Plan:
             for name, weight in zip(self.names, self.weights(attribute), strict=True):
                 if not isinstance(weight, Real) or not math.isfinite(weight):
                     raise InputError(f"totals: {name!r} has {weight!r} for {attribute}, no number.")
+        for a, b in itertools.combinations(filter(None, self.kinds), 2):
+            if a.strip().lower() == b.strip().lower():
+                raise InputError(f"The kinds {a!r} and {b!r} would never join. Spell them alike.")
         for part, port in self.ports:
             if self.kinds[port.kind] != (port.direction != Direction.TWO_WAY):
                 raise InputError(

@@ -36,7 +36,7 @@ class Estimate(NamedTuple):
 
     def __str__(self) -> str:
         if not self.designs:
-            return "too few to turn up in a random sample"
+            return "none turned up in a random sample"
         return f"{about(self.designs)} (standard error {self.error / self.designs:.0%})"
 
 

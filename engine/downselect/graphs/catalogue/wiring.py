@@ -27,6 +27,9 @@ _DESIGNS = 1_024
 # Keys of partial designs are kept in this many slots. A key that is overwritten only costs time.
 _SEEN_SLOTS = 2**22
 _NONE = -1
+# A call copies the addresses and shapes of all the arrays, which costs more than these small
+# functions' own work.
+_inlined = njit(forceinline=True)
 
 
 class Rules(NamedTuple):
@@ -204,7 +207,7 @@ def _walk(rules: Rules, state: _State, uniforms: np.ndarray) -> float:
 # The rules.
 
 
-@njit()
+@_inlined
 def _room(rules: Rules, state: _State, a: int, b: int) -> int:
     """How many more of port a's ends could go to port b, by the rules on pairs alone."""
     if not rules.joinable[a, b]:
@@ -218,7 +221,7 @@ def _room(rules: Rules, state: _State, a: int, b: int) -> int:
     return min(edges, state.free[a], state.free[b])
 
 
-@njit()
+@_inlined
 def _may_join(rules: Rules, state: _State, depth: int, a: int, b: int) -> bool:
     if _room(rules, state, a, b) <= 0:
         return False
@@ -264,7 +267,7 @@ def _leads_to(rules: Rules, state: _State, depth: int, source: int, target: int)
     return reached[target]
 
 
-@njit()
+@_inlined
 def _stays_connectable(rules: Rules, state: _State, depth: int, u: int, v: int) -> bool:
     """Whether, after joining u and v, the edges left can still make one component.
 
@@ -282,7 +285,7 @@ def _stays_connectable(rules: Rules, state: _State, depth: int, u: int, v: int) 
     return components - 1 <= edges_left and (free_ends > 0 or edges_left == 0)
 
 
-@njit()
+@_inlined
 def _is_stuck(rules: Rules, state: _State) -> bool:
     """Whether some port needs more edges than all the others together have room for."""
     for a in range(len(state.free)):
@@ -298,7 +301,7 @@ def _is_stuck(rules: Rules, state: _State) -> bool:
 # Adding and removing edges.
 
 
-@njit()
+@_inlined
 def _place(rules: Rules, state: _State, depth: int) -> None:
     a, b = state.edges[depth, 0], state.edges[depth, 1]
     _count_edge(rules, state, a, b, np.int64(1))
@@ -308,7 +311,7 @@ def _place(rules: Rules, state: _State, depth: int) -> None:
         state.component[depth + 1, node] = ours if component == theirs else component
 
 
-@njit()
+@_inlined
 def _count_edge(rules: Rules, state: _State, a: int, b: int, change: int) -> None:
     u, v = rules.owner[a], rules.owner[b]
     state.free[a] -= change
@@ -336,7 +339,7 @@ def _colour(rules: Rules, degrees: np.ndarray, colours: np.ndarray) -> bool:
     return any_alike
 
 
-@njit()
+@_inlined
 def _between_nodes(rules: Rules, edges: np.ndarray, ends: np.ndarray, labels: np.ndarray) -> None:
     """Write edges between ports as edges between nodes, labelled by the ports at their ends."""
     for edge in range(len(edges)):
@@ -346,7 +349,7 @@ def _between_nodes(rules: Rules, edges: np.ndarray, ends: np.ndarray, labels: np
             labels[edge, side] = np.uint64((rules.entry[near] << 32) + rules.entry[far])
 
 
-@njit()
+@_inlined
 def _next_port(rules: Rules, state: _State, colours: np.ndarray) -> int:
     """The port to fill next: on a node with the fewest look-alikes, and then the neediest.
 
@@ -361,7 +364,7 @@ def _next_port(rules: Rules, state: _State, colours: np.ndarray) -> int:
     return best
 
 
-@njit()
+@_inlined
 def _next_partner(rules: Rules, state: _State, colours: np.ndarray, depth: int, start: int) -> int:
     """The first partner from `start` on that leaves enough later ones to fill the port."""
     port = state.edges[depth, 0]
@@ -379,7 +382,7 @@ def _next_partner(rules: Rules, state: _State, colours: np.ndarray, depth: int, 
     return _NONE
 
 
-@njit()
+@_inlined
 def _follows_twin(rules: Rules, state: _State, colours: np.ndarray, a: int, b: int) -> bool:
     """Whether the node before port b's is just like it so far, and neither of them has port a."""
     node = rules.owner[b]
