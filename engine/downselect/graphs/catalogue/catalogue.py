@@ -125,7 +125,7 @@ class Catalogue:
         return facts | {"Rules": "; ".join(rules)}
 
     def estimate(self, draws: int = 2_000) -> Estimate:
-        """How many designs there are, from random draws, in about a second however many."""
+        """How many designs there are, from at most so many random draws. It takes a second."""
         draws = checks.whole_number("draws", draws, 1)
         if draws not in self._estimates:
             self._estimates[draws] = self._sampler.estimate(np.random.default_rng(0), draws)

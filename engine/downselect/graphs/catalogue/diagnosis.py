@@ -7,6 +7,7 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from downselect.graphs.catalogue.steps import search_steps
 _STEPS, _DRAWS = 100, 200
 # What a limit on loops or parallel edges is raised to, since None might leave the ports unbounded.
 _GENEROUS = 20
+_A_FEW_MORE = 4
 
 _Lift = Callable[[Plan], Plan]
 
@@ -103,8 +105,8 @@ def _lifted(plan: Plan, lifts: Iterable[_Lift]) -> Plan:
 def _lifts(plan: Plan) -> dict[str, _Lift]:
     """Each rule in force, as the user would write it, and a function that lifts it."""
 
-    def setting(**changes: object) -> _Lift:
-        return lambda plan: dataclasses.replace(plan, **changes)  # type: ignore[arg-type]
+    def setting(**changes: Any) -> _Lift:
+        return lambda plan: dataclasses.replace(plan, **changes)
 
     rules: dict[str, _Lift] = {}
     for names in plan.forbid:
@@ -113,7 +115,7 @@ def _lifts(plan: Plan) -> dict[str, _Lift]:
         rules[f"the total {attribute} of {bounds}"] = functools.partial(_without_total, attribute)
     for name in ("nodes", "edges"):
         if (bounds := getattr(plan, name)) != (0, math.inf):
-            rules[f"{name}={bounds}"] = setting(**{name: Range(0, math.inf)})
+            rules[f"{name}={bounds}"] = functools.partial(_without_size, name)
     for name in ("connected", "acyclic"):
         if getattr(plan, name):
             rules[f"{name}=True"] = setting(**{name: False})
@@ -133,7 +135,21 @@ def _without_forbidden(names: tuple[str, ...], plan: Plan) -> Plan:
 
 def _without_total(attribute: str, plan: Plan) -> Plan:
     totals = {name: bounds for name, bounds in plan.totals.items() if name != attribute}
-    return dataclasses.replace(plan, totals=totals)
+    return dataclasses.replace(plan, totals=totals, parts=_with_finite_counts(plan))
+
+
+def _without_size(name: str, plan: Plan) -> Plan:
+    unlimited: dict[str, Any] = {name: Range(0, math.inf)}
+    return dataclasses.replace(plan, parts=_with_finite_counts(plan), **unlimited)
+
+
+def _with_finite_counts(plan: Plan) -> tuple[Part, ...]:
+    """The parts with an end to each open count, which the lifted rule may have been bounding."""
+    parts = tuple(map(copy.copy, plan.parts))
+    for part in parts:
+        if part.count.most == math.inf:
+            part.count = Range(part.count.least, part.count.least + _A_FEW_MORE)
+    return parts
 
 
 def _with_generous(limit: str, index: int, plan: Plan) -> Plan:
@@ -147,5 +163,5 @@ def _has_design(plan: Plan) -> bool:
         if any(itertools.islice(search_steps(plan), _STEPS)):
             return True
         return Sampler(plan).designs(np.random.default_rng(0), _DRAWS) is not None
-    except InputError:  # the lifted rule was what kept a design finite
+    except InputError:  # without the lifted rule, a design could be past the limits of size
         return False

@@ -16,8 +16,8 @@ from downselect.graphs.catalogue.steps import search_steps
 from downselect.graphs.pool import Pool
 from downselect.graphs.space import TooLarge, check_room
 
-# The user's functions take about a tenth of a millisecond a graph, so this many take an hour.
-MAX_BUILT = 30_000_000
+# The user's functions take about a tenth of a millisecond a graph, so this many take half an hour.
+MAX_BUILT = 20_000_000
 # A chunk ends at this many edges, which bounds the memory, or in time to show progress.
 _CHUNK_EDGES = 100_000
 _CHUNK_SECONDS = 0.25

@@ -16,9 +16,12 @@ from downselect.graphs.catalogue.plan import Plan
 from downselect.graphs.catalogue.wiring import random_wiring
 from downselect.graphs.layout import Layout
 
-# Weights are capped here, so that their squares are still finite.
-_LOG_HUGE = math.log(1e150)
+# Weights are capped so that their squares are finite. Only estimates past the second can be cut.
+_MOST_WEIGHT, _HUGE = 1e150, 1e100
 _KITS_KEPT = 1_024
+# A draw costs about its edges × its ports. Where that is more than this, there are fewer draws, so
+# that a catalogue of large designs is refused as quickly as any. But there are always a few.
+_WORK_A_DRAW, _FEW = 1_000, 10
 
 
 class Estimate(NamedTuple):
@@ -37,11 +40,15 @@ class Estimate(NamedTuple):
     def __str__(self) -> str:
         if not self.designs:
             return "none turned up in a random sample"
+        if self.designs > _HUGE:
+            return about(self.designs)
         return f"{about(self.designs)} (standard error {self.error / self.designs:.0%})"
 
 
 def about(number: float) -> str:
     """A number to two figures."""
+    if number > _HUGE:
+        return f"more than {_HUGE:g}"
     if number >= 1e12:
         return f"about {number:.1e}"
     return f"about {max(float(f'{number:.2g}'), 1):,.0f}"
@@ -69,7 +76,7 @@ class Sampler:
         return finishing.finished(self.plan, designs)
 
     def estimate(self, random: np.random.Generator, draws: int) -> Estimate:
-        """An unbiased estimate, by importance sampling.
+        """An estimate by importance sampling.
 
         A draw is a graph with numbered nodes. A design G with nᵢ of part i can be numbered in
         Π nᵢ! / |Aut G| ways, so the number of designs is the mean over draws of
@@ -78,16 +85,24 @@ class Sampler:
 
         with 0 for a draw that fails.
         """
-        drawn = list(filter(None, (self._draw(random) for _ in range(draws))))
+        attempts: list[tuple[Wirings, float] | None] = []
+        work = 0
+        while len(attempts) < draws and (work < _WORK_A_DRAW * draws or len(attempts) < _FEW):
+            attempts.append(attempt := self._draw(random))
+            work += attempt[0].edges.shape[1] * len(attempt[0].kit.owner) if attempt else 0
+        draws, drawn = len(attempts), list(filter(None, attempts))
         if not drawn:
             return Estimate(0, 0, 0)
         batches, log_weights = zip(*drawn, strict=True)
         designs = assemble(self.plan, batches)
         logs = np.array(log_weights) + np.log(isomorphism.forms(designs).symmetries)
-        built = np.exp(logs.clip(max=_LOG_HUGE))
+        built = np.exp(logs.clip(max=math.log(_MOST_WEIGHT)))
         kept = np.zeros(draws)
-        broken = finishing.broken_rules(self.plan, isomorphism.canonical(designs))
-        kept[: len(built)] = built * (broken < 0)
+        kept[: len(built)] = built
+        if self.plan.rules:
+            kept[: len(built)] *= (
+                finishing.broken_rules(self.plan, isomorphism.canonical(designs)) < 0
+            )
         error = kept.std() / math.sqrt(draws)
         return Estimate(float(kept.mean()), float(error), float(built.sum() / draws))
 

@@ -234,7 +234,7 @@ def _may_join(rules: Rules, state: _State, depth: int, a: int, b: int) -> bool:
         tail, head = (u, v) if rules.direction[a] > 0 else (v, u)
         if _leads_to(rules, state, depth, head, tail):
             return False
-    return not rules.connected or _stays_connectable(rules, state, depth, u, v)
+    return not rules.connected or _stays_connectable(rules, state, depth, a, b)
 
 
 @njit()
@@ -268,21 +268,26 @@ def _leads_to(rules: Rules, state: _State, depth: int, source: int, target: int)
 
 
 @_inlined
-def _stays_connectable(rules: Rules, state: _State, depth: int, u: int, v: int) -> bool:
-    """Whether, after joining u and v, the edges left can still make one component.
+def _stays_connectable(rules: Rules, state: _State, depth: int, a: int, b: int) -> bool:
+    """Whether, after joining two ports, the edges left can still make one component.
 
-    There must be enough of them, and the new edge must not seal its component off.
+    An edge that closes a cycle must leave enough edges, and no edge may seal its component off.
     """
-    ours, theirs = state.component[depth, u], state.component[depth, v]
+    ours, theirs = state.component[depth, rules.owner[a]], state.component[depth, rules.owner[b]]
     edges_left = len(state.edges) - depth - 1
-    components = 0 if ours == theirs else -1
-    for node in range(len(rules.part)):
-        components += state.component[depth, node] == node
-    free_ends = -2
+    if ours == theirs and edges_left < len(rules.part):
+        components = 0
+        for node in range(len(rules.part)):
+            components += state.component[depth, node] == node
+        if components - 1 > edges_left:
+            return False
+    if edges_left == 0 or (a != b and state.free[a] + state.free[b] > 2):
+        return True
+    free_ends = 0
     for port in range(len(state.free)):
         component = state.component[depth, rules.owner[port]]
         free_ends += state.free[port] if component in (ours, theirs) else 0
-    return components - 1 <= edges_left and (free_ends > 0 or edges_left == 0)
+    return free_ends > 2
 
 
 @_inlined

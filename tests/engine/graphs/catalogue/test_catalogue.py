@@ -8,7 +8,7 @@ import pytest
 
 import downselect as ds
 from downselect.graphs import cache, space
-from downselect.graphs.catalogue import catalogue, listing, wiring
+from downselect.graphs.catalogue import catalogue, listing, sampling, wiring
 from downselect_benchmarks.known_counts import KNOWN, cooling_loops, suspensions, unlabelled
 
 QUICK = 5_000  # the benchmark `catalogues` checks the larger counts
@@ -124,6 +124,13 @@ def test_a_space_too_large_to_list_is_refused_but_can_be_sampled_and_edited():
         large.neighbours(nx.path_graph(3), random)
 
 
+def test_large_designs_are_estimated_from_fewer_draws(monkeypatch):
+    draws, draw = [], sampling.random_wiring
+    monkeypatch.setattr(sampling, "random_wiring", lambda *given: draws.append(1) or draw(*given))
+    assert str(unlabelled(60, (1, None)).estimate()).startswith("more than 1e+100")
+    assert len(draws) < 200
+
+
 def test_a_listing_that_outgrows_its_estimate_is_stopped(monkeypatch):
     monkeypatch.setattr(space, "MAX_GRAPHS", 100)
     with pytest.raises(ds.InputError, match="more than 100 designs"):
@@ -205,7 +212,7 @@ def never(graph):
         (ENDS, {"forbid": [("a", "a"), ("a", "b", "a")]}, r"without forbid=\('a', 'b', 'a'\).$"),
         (ENDS, {"nodes": 5}, "some without nodes=5.$"),
         (ENDS, {"edges": (3, None), "nodes": 2}, "without all of nodes=2, edges=3 or more.$"),
-        ({"a": Part(2, 1, kg=2)}, {"totals": {"kg": (None, 3)}}, "total kg of at most 3"),
+        ({"a": Part((2, None), 1, kg=2)}, {"totals": {"kg": (None, 3)}}, "total kg of at most 3"),
         (ENDS, {"rules": [nx.is_tree, never]}, "Of the 1 .* never rejects 1"),
         (ENDS, {"rules": [lambda graph: graph["x"]]}, "<lambda> raised KeyError"),
         (ENDS, {"rewrite": never}, "rewrite must return a networkx graph"),
