@@ -94,7 +94,7 @@ def _known() -> dict[str, Known]:
         "A": known(16, pma_a),
         "A, B's ports distinct": known(44, pma_a, "B"),
         "A, G's ports distinct": known(34, pma_a, "G"),
-        "A, both distinct": known(114, pma_a, "BG"),
+        "A, both distinct": known(114, pma_a, "BG"),  # PMA gives 144; brute force, 114
         "A, no R-G-B": known(11, pma_a, forbid=[("R", "G", "B")]),
         "B, free": known(274, pma_b, **FREE),
         "B": known(12, pma_b),

@@ -165,6 +165,20 @@ def form_of_graph(graph):
     return form(nodes, [edge for edge, count in edges.items() for _ in range(round(count))])
 
 
+def test_brute_force_gives_114_designs_where_pma_gives_144():
+    def part(name, count, groups):
+        return {"count": (count, count), "label": name, "mass": 0, "groups": groups}
+
+    parts = {
+        "R": part("R", 3, {("ports", None, None): (1, 1)}),
+        "G": part("G", 2, {("ports", None, port): (1, 1) for port in "xy"}),
+        "B": part("B", 1, {("ports", None, port): (1, 1) for port in "xyz"}),
+    }
+    free = {"connected": False, "acyclic": False, "loops": None, "parallel": None}
+    rules = free | {"forbid": [], "nodes": (6, 6), "edges": (5, 5), "totals": {}}
+    assert len(brute_force(parts, rules)) == len(catalogue_of(parts, rules).pool()) == 114
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_listing_sampling_and_editing_give_the_designs_of_brute_force(seed):
     random, designs = np.random.default_rng(seed), 0
