@@ -124,7 +124,8 @@ class Choices:
         if not records:
             return []
         layout = flat.build(r._replace(id=str(row)) for row, r in enumerate(records))
-        isomorphism.check_comparable(layout)
+        if self.unique:
+            isomorphism.check_comparable(layout.nodes, layout.edges, layout.graphs)
         values = {n: c for n, c in layout.graphs.items() if n != CHOICE or not self.unique}
         keys = isomorphism.canonical_keys(layout) + table_hashes(values, len(layout))
         canonical_ids = isomorphism.ids_of(keys).tolist()

@@ -15,7 +15,7 @@ import numpy as np
 from downselect.base import plain
 from downselect.base.arrays import mix, run_sums
 from downselect.base.errors import InputError
-from downselect.graphs.columns import Column, table_hashes
+from downselect.graphs.columns import Column, Table, table_hashes
 from downselect.graphs.layout import Layout
 
 # Larger graphs go to bliss, since each round of our own refinement is quadratic in the nodes.
@@ -81,7 +81,7 @@ def canonical(layout: Layout) -> Layout:
 
 def originals(layout: Layout) -> np.ndarray:
     """For each graph, the row of the first that is isomorphic to it, which may be its own."""
-    check_comparable(layout)
+    check_comparable(layout.nodes, layout.edges)
     rough = np.concatenate([_rough_keys(layout.take(rows)) for rows in layout.row_groups()])
     _, group, sizes = np.unique(rough, return_inverse=True, return_counts=True)
     first = np.arange(len(rough))
@@ -102,9 +102,9 @@ def unseen(keys: np.ndarray, seen: set[Any]) -> np.ndarray:
     return np.array(rows, np.intp)
 
 
-def check_comparable(layout: Layout) -> None:
+def check_comparable(*tables: Table) -> None:
     """Refuse attributes that hold objects. Their hashes need not tell two of them apart."""
-    for name, column in (*layout.nodes.items(), *layout.edges.items()):
+    for name, column in (item for table in tables for item in table.items()):
         if not plain.is_plain(column.levels):
             raise InputError(
                 f"Graphs cannot be compared by {name!r}, which holds objects. "

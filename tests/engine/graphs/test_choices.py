@@ -61,6 +61,7 @@ def test_samples_and_neighbours_are_designs_of_the_pool(tmp_path):
         (lambda: beads(2, build=len).pool(), "returned a int for the choice"),
         (lambda: beads(1, build=lambda c: c["x"]).pool(), r"KeyError\('x'\).*'bead0': 'a'"),
         (lambda: beads(1, build=lambda c: nx.Graph(id="x", **c)).pool(), "'x' is repeated"),
+        (lambda: beads(1, build=lambda _: nx.Graph(mesh=object())).pool(), "compared by 'mesh'"),
         (lambda: beads(2).neighbours(nx.path_graph(2), None), "not of these choices"),
         (lambda: ds.Problem(beads(30), len, "min"), "1,073,741,824 combinations"),
     ],

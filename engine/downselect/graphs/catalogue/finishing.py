@@ -42,7 +42,7 @@ def rewritten(plan: Plan, designs: flat.Layout, seen: set[str]) -> flat.Layout:
     if plan.rewrite is None or not len(designs):
         return designs
     designs = flat.build(_rewritten_records(plan.rewrite, Pool(designs)))
-    isomorphism.check_comparable(designs)
+    isomorphism.check_comparable(designs.nodes, designs.edges)
     return distinct(designs, seen)
 
 

@@ -61,6 +61,17 @@ def test_a_design_is_the_same_graph_with_the_same_id_in_another_catalogue():
     assert loops(1).pool().ids.tolist() == ["g0zptgyhn8fj8b"]
 
 
+def test_a_study_keeps_its_results_when_its_catalogue_grows(tmp_path):
+    def study(plates):
+        return ds.Study(ds.Problem(loops(plates), None, "min"), path=tmp_path, strategy="random")
+
+    first, wider = study((2, 4)), loops((2, 5)).pool()
+    first.tell_all([(graph.graph["id"], len(graph)) for graph in first.ask(4)])
+    first.add(wider.subset(id for id in wider.ids if id not in first.pool))
+    resumed = study((2, 5))
+    assert (resumed.spent, len(resumed.pool)) == (4, len(wider))
+
+
 def test_named_ports_are_nodes_and_can_be_forbidden():
     parts = {
         "gear": Part(1, {"shaft": ["sun", "ring", "carrier"]}),
