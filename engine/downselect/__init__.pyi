@@ -15,9 +15,13 @@ from .evaluation import Fault as Fault
 from .evaluation import Origin as Origin
 from .evaluation import Status as Status
 from .execution.command import Command as Command
+from .graphs.catalogue.catalogue import Catalogue as Catalogue
+from .graphs.catalogue.part import Part as Part
+from .graphs.choices import Choices as Choices
 from .graphs.fields import Field as Field
 from .graphs.fields import Support as Support
 from .graphs.pool import Pool as Pool
+from .graphs.space import Space as Space
 from .history import History as History
 from .history import Prior as Prior
 from .models.blend import Blend as Blend
@@ -33,6 +37,7 @@ from .protocols import Recall as Recall
 from .protocols import Scores as Scores
 from .protocols import State as State
 from .protocols import Strategy as Strategy
+from .report.contact_sheet import contact_sheet as contact_sheet
 from .report.maps import plot_field as plot_field
 from .strategies.default import Likeliest as Likeliest
 from .strategies.guided import Guided as Guided
