@@ -5,7 +5,6 @@ from typing import Any
 import pandas as pd
 
 import downselect as ds
-from downselect.models.optimizers import ADAMW
 from downselect.strategies.default import default_model
 from downselect_benchmarks import pad_table
 from downselect_benchmarks.suite import Bench, title
@@ -44,7 +43,6 @@ def ablations(bench: Bench) -> pd.DataFrame:
         "no structural network": ds.Blend([process, plain]),
         "no plain network": ds.Blend([process, structural]),
         "no networks": process,
-        "Adam for both networks": ds.Blend([process, ds.Classifier(optimizer=ADAMW), plain]),
         "equal weights": ds.Blend([process, structural, plain], pull=1e3),
         "no diffusion features": ds.Blend(
             [ds.GaussianProcess(("near", "subtrees", "pairs", "totals", "flow")), plain]

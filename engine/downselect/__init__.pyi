@@ -26,7 +26,8 @@ from .history import History as History
 from .history import Prior as Prior
 from .models.blend import Blend as Blend
 from .models.blend import Committee as Committee
-from .models.classifier import Classifier as Classifier
+from .models.ensemble import Classifier as Classifier
+from .models.ensemble import Ensemble as Ensemble
 from .models.gaussian import GaussianProcess as GaussianProcess
 from .models.surrogate import FieldSurrogate as FieldSurrogate
 from .problem import Problem as Problem

@@ -98,3 +98,13 @@ class Model(Protocol):
         self, key: int, state: State, pool: Pool, history: History, rows: np.ndarray
     ) -> Scores:
         """Learn `history.target` on `history.rows`, and score `rows`."""
+
+
+@runtime_checkable
+class Forecaster(Protocol):
+    """A model may have this method too, for forecasts that are too large to make for every row."""
+
+    def forecast(
+        self, state: State, pool: Pool, history: History, rows: np.ndarray
+    ) -> Mapping[str, np.ndarray]:
+        """`Proposal.forecasts` for the chosen `rows`, from the `state` that `score` returned."""

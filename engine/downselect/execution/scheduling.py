@@ -26,6 +26,8 @@ _CHOICE_MEMORY = 0.8
 # If more than this many reserves would be used up during one fit, choosing early cannot keep the
 # workers busy, and would only make the choices stale.
 _HOPELESS_PACE = 8
+# Where fits take longer than evaluations, the default batch grows by at most this factor.
+_MOST_RAISED = 3
 # A scheduler kills a job some 30 s after SIGTERM, and the tables must be written before that.
 _LANDING_SECONDS = 10.0
 
@@ -37,7 +39,6 @@ class Scheduler:
 
     def __init__(self, study: Study, plan: Plan, place: Place, check: EvaluatorCheck) -> None:
         self._study, self._plan, self._place, self._check = study, plan, place, check
-        self._batch = plan.batch or study.default_batch
         self._faults = faults = FaultPolicy(study.ledger, plan.budget, plan.keep_going)
         self._rules = rules = StopRules(study, plan, faults)
         self._flight = flight = Flight(study, place, faults, rules, check)
@@ -50,6 +51,10 @@ class Scheduler:
         self._chosen_at, self._exhausted_at = 0, -1
         self._enough = False
         self._show: Callable[..., None] = lambda **_: None
+
+    @property
+    def _batch(self) -> int:
+        return self._plan.batch or self._study.default_batch
 
     def run(self) -> None:
         total = min(self._plan.budget, len(self._study.pool))
@@ -217,7 +222,14 @@ class Scheduler:
         wanted = self._reserve(slots) + slots - len(self._flight) - queued
         if wanted >= 0 and queued < self._left():
             self._chosen_at = self._evaluation_count()
-            self._choosing = self._chooser.submit(self._choose, max(self._batch, wanted))
+            self._choosing = self._chooser.submit(self._choose, max(self._paced(slots), wanted))
+
+    def _paced(self, slots: int) -> int:
+        """The batch, raised towards what the workers finish during one fit unless it was given."""
+        if self._plan.batch or not self._flight.seconds:
+            return self._batch
+        during_a_fit = math.ceil(slots * self._choice_seconds / self._flight.seconds)
+        return min(max(self._batch, during_a_fit), _MOST_RAISED * self._batch)
 
     def _evaluation_count(self) -> int:
         with self._study.ledger.reading() as standing:

@@ -9,22 +9,22 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from downselect.base.arrays import fold
-from downselect.base.records import from_arrays, to_arrays
+from downselect.base.records import Arrays, from_arrays, to_arrays
 from downselect.graphs.pool import Pool
 from downselect.history import History
-from downselect.models import stacking
-from downselect.models.stacking import Predictions
-from downselect.protocols import Model, Scores, State
+from downselect.models.stacking import Predictions, Record
+from downselect.protocols import Forecaster, Model, Scores, State
 
 
-class EnsembleState(NamedTuple):
+class MemberStates(NamedTuple):
     members: tuple[State, ...]
 
 
 class BlendState(NamedTuple):
-    """The members' states, their `latest` predictions, and earlier ones that have been `tested`."""
+    """The members' states and weights, their `latest` predictions, and those already `tested`."""
 
     members: State
+    weights: np.ndarray
     latest: Predictions
     tested: Predictions
 
@@ -33,8 +33,9 @@ class BlendState(NamedTuple):
 class Blend:
     """Different kinds of model, weighted by how well each has predicted; see `models.stacking`.
 
-    The spread is the mean of the members' spreads, among those that give one. Their forecasts are
-    passed on.
+    If any member gives a spread, the blend's is that of the mixture, √Σ wᵢ (σᵢ² + (μᵢ − μ)²),
+    scaled to the errors that it has made. A member with none counts with the others' mean. Their
+    forecasts are passed on.
 
     Args:
         pull: How strongly the weights are drawn towards equal ones. The default keeps the first
@@ -51,19 +52,36 @@ class Blend:
     ) -> Scores:
         last, none = from_arrays(BlendState, state), Predictions.none(len(self.members))
         if last is None or len(last.latest.means) != len(self.members):
-            last = BlendState({}, none, none)
+            last = BlendState({}, np.zeros(0), none, none)
         scores, members = _score_each(self.members, key, last.members, pool, history, rows)
         tested = last.tested.with_tested(last.latest, history)
+        record = Record.of(tested, history, self.memory)
+        weights = record.weights(self.pull)
+
         means = np.array([each.mean for each in scores], np.float32)
-        mean = stacking.weights(tested, history, self.pull, self.memory) @ means
-        latest = Predictions.best_of(rows, means, mean, len(history))
-        spreads = [each.spread for each in scores if each.spread is not None]
+        mean = weights @ means
+        given = [each.spread for each in scores if each.spread is not None]
+        usual = np.mean(given, axis=0) if given else np.zeros(len(rows))
+        spreads = np.array([usual if each.spread is None else each.spread for each in scores])
+        spread = np.sqrt(weights @ (spreads**2 + (means - mean) ** 2)).astype(np.float32)
+        latest = Predictions(rows, means, spread, np.full(len(rows), len(history), np.int32))
         return Scores(
             mean=mean,
-            spread=np.mean(spreads, axis=0) if spreads else None,
-            state=to_arrays(BlendState(members, latest, tested)),
+            spread=record.spread_factor(weights) * spread if given else None,
+            state=to_arrays(BlendState(members, weights, latest.best(mean), tested)),
             forecasts={name: value for each in scores for name, value in each.forecasts.items()},
         )
+
+    def forecast(self, state: State, pool: Pool, history: History, rows: np.ndarray) -> Arrays:
+        """Each field as the most trusted member that forecasts it does."""
+        last = from_arrays(BlendState, state)
+        states = last and from_arrays(MemberStates, last.members)
+        forecasts = dict[str, np.ndarray]()
+        if last and states and len(states.members) == len(self.members):
+            for index in np.argsort(last.weights):
+                if isinstance(member := self.members[index], Forecaster):
+                    forecasts |= member.forecast(states.members[index], pool, history, rows)
+        return forecasts
 
 
 @dataclass(frozen=True)
@@ -87,9 +105,9 @@ def _score_each(
     members: Sequence[Model], key: int, state: State, pool: Pool, history: History, rows: np.ndarray
 ) -> tuple[list[Scores], State]:
     """Each member's scores, worked out in a thread of its own, and their states as one."""
-    last = from_arrays(EnsembleState, state)
+    last = from_arrays(MemberStates, state)
     if last is None or len(last.members) != len(members):
-        last = EnsembleState(tuple({} for _ in members))
+        last = MemberStates(tuple({} for _ in members))
 
     def score(index: int) -> Scores:
         return members[index].score(fold(key, index), last.members[index], pool, history, rows)
@@ -97,4 +115,4 @@ def _score_each(
     # The members already fill the cores, so more threads inside BLAS would only contend.
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(len(members)) as threads:
         scores = list(threads.map(score, range(len(members))))
-    return scores, to_arrays(EnsembleState(tuple(each.state for each in scores)))
+    return scores, to_arrays(MemberStates(tuple(each.state for each in scores)))

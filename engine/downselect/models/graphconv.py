@@ -18,7 +18,7 @@ from downselect.features.encoder import arc_directions
 from downselect.graphs.pool import Pool
 from downselect.models import training
 from downselect.models.network import Widths, neighbour_sums, node_sums
-from downselect.models.packing import Inputs, Shape, pack_shuffled
+from downselect.models.packing import Inputs, Items, Shape, pack_shuffled
 from downselect.models.training import Recipe, Setup, Weights
 
 # The authors' settings.
@@ -90,18 +90,18 @@ class GraphConv:
     ) -> Iterator[tuple[int, Weights]]:
         """The epoch and the weights after every 50 epochs, and at the end."""
         setup = self.setup(pool, TRAINING_SLACK)
-        trained = training.start(setup.recipe, key)
+        trained, classes = training.start(setup.recipe, key), Items(labels.astype(np.int32))
         for first in progress.track(range(0, self.epochs, STAGE_EPOCHS), "Training"):
             epochs, stage_key = min(STAGE_EPOCHS, self.epochs - first), fold(key, first)
             random, count = np.random.default_rng(stage_key), epochs * len(rows)
             stacks = pack_shuffled(random, setup.inputs, rows, count, setup.shape, STACK_DEPTH)
             schedule = ((stack, RATE) for stack in stacks)
-            trained = training.train(setup, trained, schedule, labels.astype(np.int32), stage_key)
+            trained = training.train(setup, trained, schedule, rows, classes, stage_key)
             yield first + epochs, trained.weights
 
     def logits(self, weights: Weights, pool: Pool, rows: np.ndarray) -> np.ndarray:
         """The log odds of class 1."""
-        logits = training.apply(self.setup(pool), weights, rows)
+        logits = training.apply(self.setup(pool), weights, rows).graphs
         return logits[:, 1] - logits[:, 0]
 
     def setup(self, pool: Pool, slack: float = 0) -> Setup:
@@ -114,14 +114,17 @@ class GraphConv:
         if layout.directed.any():
             arcs = arc_directions(layout)
         widths = Widths(nodes.shape[1], arcs.shape[1], graphs=0, outputs=CLASSES)
-        loss = optax.softmax_cross_entropy_with_integer_labels
         return Setup(
-            Recipe(GraphConvNetwork, widths, loss, _ADAM),
+            Recipe(GraphConvNetwork, widths, _loss, _ADAM),
             Inputs(layout, nodes, arcs, graphs=np.zeros((len(pool), 0), np.int8)),
             Shape(
                 _room(layout.node_counts, slack), _room(2 * layout.edge_counts, slack), BATCH + 1
             ),
         )
+
+
+def _loss(outputs: Items, labels: Items) -> jax.Array:
+    return optax.softmax_cross_entropy_with_integer_labels(outputs.graphs, labels.graphs)
 
 
 def _room(sizes: np.ndarray, slack: float) -> int:

@@ -15,16 +15,23 @@ from downselect.graphs.pool import Pool
 from downselect.history import History
 from downselect.models import training
 from downselect.models.network import Network, Widths
-from downselect.models.optimizers import MUON
-from downselect.models.packing import Inputs, Shape, Stack, pack_shuffled, padded
+from downselect.models.packing import Inputs, Items, Shape, Stack, pack_shuffled, padded
 from downselect.models.training import Loss, Recipe, Setup, Weights
 
-BATCH = 32  # graphs in a step
 STACK_DEPTH = 50  # steps in one launch, over which the cost of launching is spread
 WARM_UP = 0.1  # the share of a fit over which the rate rises; it then falls linearly to 0
 FIRST_RATE = 0.05  # as a share of the peak, so that the first step is not wasted
+MAX_GRADIENT = 1.0  # one odd batch cannot undo a warm start
+WEIGHT_DECAY = 0.1  # strong, as there are only hundreds of results
 _MIN_INPUTS = 8  # fewer inputs are not scaled up any further
 _MIN_SIZE = 16  # all pools of small graphs share one compiled network
+
+# Adam with decoupled weight decay (Loshchilov and Hutter, 2019).
+_ADAMW = optax.chain(
+    optax.clip_by_global_norm(MAX_GRADIENT),
+    optax.scale_by_adam(),
+    optax.add_decayed_weights(WEIGHT_DECAY),
+)
 
 
 class NetworkState(NamedTuple):
@@ -40,7 +47,8 @@ class Trained(NamedTuple):
     setup: Setup
     state: NetworkState
 
-    def outputs(self, rows: np.ndarray) -> np.ndarray:
+    def outputs(self, rows: np.ndarray) -> Items:
+        """By graph, node or arc, then by member, and then by output."""
         return training.apply(self.setup, self.state.weights, rows)
 
 
@@ -53,21 +61,23 @@ class Learner:
             `jraph.GraphsTuple` and `rngs` (None unless it is training), and gives
             `widths.outputs` numbers for each graph.
         structural: Whether it sees the diffusion features, or only attributes and totals.
-        optimizer: Gives the direction of each step.
         steps, epochs: A fit ends at whichever comes first.
         rate: The peak learning rate.
         keep: A fit starts from keep · last weights + (1 − keep) · random weights. That learns
             faster than a fresh start, and generalises better than going on unchanged
             ("shrink and perturb": Ash and Adams, 2020).
+        batch: The graphs in a step.
+        members: How many networks are trained side by side, from different random weights.
     """
 
     network: Callable[..., Any] = Network
     structural: bool = True
-    optimizer: optax.GradientTransformation = MUON
     steps: int = 300
-    epochs: int = 60
+    epochs: int = 100
     rate: float = 1e-2
     keep: float = 0.8
+    batch: int = 32
+    members: int = 1
 
     def fit(
         self,
@@ -75,11 +85,12 @@ class Learner:
         last: NetworkState | None,
         pool: Pool,
         history: History,
-        labels: np.ndarray,
+        labels: Items,
         loss: Loss,
     ) -> Trained:
-        """Learn `labels`, which has a row for each of `history.rows`."""
-        setup = self.setup(pool, history, labels.shape[1], loss)
+        """Learn the `labels` of `history.rows`, and of their nodes and arcs if those have any."""
+        labels = jax.tree.map(lambda array: array.astype(np.float32), labels)
+        setup = self.setup(pool, history, jax.tree.map(lambda array: array.shape[1], labels), loss)
         encoder = encoder_of(pool).digest()
         weights, moments = jax.device_get(training.start(setup.recipe, key))
         if last and last.encoder == encoder and _shapes(last.weights) == _shapes(weights):
@@ -89,11 +100,11 @@ class Learner:
             }
         stacks = self._schedule(key, setup, history.rows)
         progress = training.Progress(weights, moments)
-        progress = training.train(setup, progress, stacks, labels.astype(np.float32), key)
+        progress = training.train(setup, progress, stacks, history.rows, labels, key)
         return Trained(setup, NetworkState(encoder, progress.weights))
 
-    def setup(self, pool: Pool, history: History, outputs: int, loss: Loss) -> Setup:
-        """What to compile for this pool, and what the network sees of it."""
+    def setup(self, pool: Pool, history: History, outputs: Items, loss: Loss) -> Setup:
+        """What to compile for this pool and so many outputs, and what the network sees."""
         encoder = encoder_of(pool)
         nodes, arcs, graphs = dense_features(pool)
         if not self.structural:
@@ -106,13 +117,15 @@ class Learner:
             nodes=padded(nodes.shape[1]),
             edges=padded(arcs.shape[1]),
             graphs=padded(graphs.shape[1]),
-            outputs=outputs,
+            outputs=outputs.graphs,
             size=2 ** int(np.log2(max(encoder.sizes.mean_nodes, _MIN_SIZE))),
+            node_outputs=outputs.nodes or 0,
+            edge_outputs=outputs.arcs or 0,
         )
         return Setup(
-            Recipe(self.network, widths, loss, self.optimizer),
+            Recipe(self.network, widths, loss, _ADAMW, self.members),
             Inputs(pool.layout, nodes, arcs, graphs, scales),
-            Shape.holding(BATCH, encoder.sizes),
+            Shape.holding(self.batch, encoder.sizes),
         )
 
     def _schedule(

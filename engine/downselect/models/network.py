@@ -7,11 +7,16 @@ import jax.numpy as jnp
 import jraph
 from flax import nnx
 
+from downselect.models.packing import Items
+
 # Dividing by these keeps every layer's inputs near 1.
 _TYPICAL_DEGREE = 2
 _TYPICAL_PEAK = 2
 _EMPTY_PEAK = -9  # the largest state of no nodes would be −inf
 _EPSILON = 1e-5  # keeps the zero states of the padding from dividing by zero
+_MATRICES_IN_A_LAYER = 4  # A, B, C and D
+
+_States = tuple[jax.Array, jax.Array, jax.Array]
 
 
 class Widths(NamedTuple):
@@ -23,6 +28,9 @@ class Widths(NamedTuple):
     outputs: int
     size: int = 16
     """About how many nodes a graph has, to keep sums over them near 1."""
+    node_outputs: int = 0
+    edge_outputs: int = 0
+    """If either is above 0, the network returns `Items`, with outputs for nodes and edges too."""
 
 
 def owners(graphs: jraph.GraphsTuple) -> jax.Array:
@@ -42,42 +50,82 @@ def neighbour_sums(graphs: jraph.GraphsTuple, messages: jax.Array) -> jax.Array:
 
 
 class Network(nnx.Module):
-    """Residual message passing (Gilmer et al., 2017), with sum and max pooling.
+    """A graph network (Battaglia et al., 2018) with a state h on each node and e on each edge.
 
-    Each layer normalises the nodes' states h to n = h / rms(h), and then adds
+    Each layer normalises the nodes' states to n = h / rms(h), and then, for an edge from j to i,
 
-        relu(W [nᵢ, ½ Σⱼ nⱼ ⊙ (1 + G eⱼᵢ)])
+        mⱼᵢ  = silu(eⱼᵢ + A nⱼ + B nᵢ)
+        eⱼᵢ += ½ mⱼᵢ
+        hᵢ  += silu(C nᵢ + D · ½ Σⱼ mⱼᵢ + b)
 
-    to hᵢ. An edge's inputs e gate its message, so attributes and direction change what is passed
-    on. The pooled states and the graph's own inputs meet in one hidden layer before the outputs.
+    A node's outputs are linear in its last state, and so are an edge's. For a graph's outputs, the
+    sums and peaks of its states meet its own inputs in one hidden layer.
     """
 
-    def __init__(self, widths: Widths, rngs: nnx.Rngs, hidden: int = 48, depth: int = 3) -> None:
+    def __init__(self, widths: Widths, rngs: nnx.Rngs, hidden: int = 32, depth: int = 4) -> None:
         # A gain below 1 starts a layer small, so that the untrained network is nearly linear.
-        def linear(inputs: int, outputs: int, gain: float) -> nnx.Linear:
-            start = nnx.initializers.variance_scaling(gain**2, "fan_in", "uniform")
-            return nnx.Linear(inputs, outputs, kernel_init=start, rngs=rngs)
+        def matrix(*shape: int, gain: float) -> nnx.Param:
+            bound = gain * (3 / max(shape[-2], 1)) ** 0.5
+            return nnx.Param(jax.random.uniform(rngs.params(), shape, minval=-bound, maxval=bound))
 
-        gated_layers = depth if widths.edges else 0
-        self.size = widths.size
-        self.embed = linear(widths.nodes, hidden, gain=1.0)
-        self.layers = nnx.List([linear(2 * hidden, hidden, gain=0.7) for _ in range(depth)])
-        self.gates = nnx.List([linear(widths.edges, hidden, gain=0.5) for _ in range(gated_layers)])
-        self.pooled = linear(2 * hidden, hidden, gain=1.0)
-        self.whole = linear(widths.graphs, hidden, gain=0.5)
-        self.head = linear(hidden, widths.outputs, gain=0.3)
+        self.widths = widths
+        self.embed_nodes = matrix(widths.nodes, hidden, gain=1.0)
+        self.embed_edges = matrix(widths.edges, hidden, gain=1.0)
+        self.embed_graphs = matrix(widths.graphs, hidden, gain=0.5)
+        # The layers' matrices are one array, so that a loop over them compiles one layer.
+        self.layers = matrix(depth, _MATRICES_IN_A_LAYER, hidden, hidden, gain=0.6)
+        self.pooled = matrix(3 * hidden, hidden, gain=0.87)
+        outputs = widths.outputs + widths.node_outputs + widths.edge_outputs
+        self.heads = matrix(hidden, outputs, gain=0.3)
+        self.embed_biases = nnx.Param(jnp.zeros((3, hidden)))
+        self.layer_biases = nnx.Param(jnp.zeros((depth, hidden)))
+        self.head_biases = nnx.Param(jnp.zeros(outputs))
 
-    def __call__(self, graphs: jraph.GraphsTuple, rngs: nnx.Rngs | None) -> jax.Array:
-        states = self.embed(graphs.nodes)
-        for index, layer in enumerate(self.layers):
-            own = states * jax.lax.rsqrt(jnp.mean(states**2, axis=1, keepdims=True) + _EPSILON)
-            messages = own[graphs.senders]
-            if self.gates:
-                messages *= 1 + self.gates[index](graphs.edges)
-            heard = neighbour_sums(graphs, messages) / _TYPICAL_DEGREE
-            states += jax.nn.relu(layer(jnp.hstack([own, heard])))
-        count = len(graphs.n_node)
-        peaks = jraph.segment_max(states, owners(graphs), count, indices_are_sorted=True)
-        peaks = jnp.maximum(peaks, _EMPTY_PEAK) / _TYPICAL_PEAK
-        pooled = jnp.hstack([node_sums(graphs, states) / self.size, peaks])
-        return self.head(jax.nn.relu(self.pooled(pooled) + self.whole(graphs.globals)))
+    def __call__(self, graphs: jraph.GraphsTuple, rngs: nnx.Rngs | None) -> jax.Array | Items:
+        widths = self.widths
+        node_bias, edge_bias, graph_bias = self.embed_biases[...]
+        nodes = graphs.nodes @ self.embed_nodes[...] + node_bias
+        edges = graphs.edges @ self.embed_edges[...] + edge_bias
+
+        def layer(states: _States, weights: tuple[jax.Array, jax.Array]) -> tuple[_States, None]:
+            return _layer(graphs, *states[:2], *weights), None
+
+        start = nodes, edges, jnp.zeros_like(nodes)
+        weights = self.layers[...], self.layer_biases[...]
+        (nodes, edges, heard), _ = jax.lax.scan(layer, start, weights)
+
+        peaks = jraph.segment_max(nodes, owners(graphs), len(graphs.n_node), True)
+        pools = (
+            node_sums(graphs, nodes) / widths.size,
+            node_sums(graphs, heard) / widths.size,
+            jnp.maximum(peaks, _EMPTY_PEAK) / _TYPICAL_PEAK,
+        )
+        whole = graphs.globals @ self.embed_graphs[...] + graph_bias
+        whole = jax.nn.silu(whole + jnp.hstack(pools) @ self.pooled[...])
+
+        ends = [widths.outputs, widths.outputs + widths.node_outputs]
+        heads = jnp.split(self.heads[...], ends, axis=1), jnp.split(self.head_biases[...], ends)
+        outputs = Items(
+            *(x @ head + bias for x, head, bias in zip((whole, nodes, edges), *heads, strict=True))
+        )
+        return outputs if widths.node_outputs or widths.edge_outputs else outputs.graphs
+
+
+def _layer(
+    graphs: jraph.GraphsTuple,
+    nodes: jax.Array,
+    edges: jax.Array,
+    matrices: jax.Array,
+    bias: jax.Array,
+) -> _States:
+    """The new states of the nodes and of the edges, and what each node has heard."""
+    a, b, c, d = matrices
+    own = nodes * jax.lax.rsqrt(jnp.mean(nodes**2, axis=1, keepdims=True) + _EPSILON)
+    passing = jraph.GraphNetwork(
+        update_edge_fn=lambda e, sender, receiver, _: jax.nn.silu(e + sender[0] + receiver[1]),
+        update_node_fn=lambda _, sent, received, __: received / _TYPICAL_DEGREE,
+    )
+    # There are fewer nodes than edges, so A n and B n are worked out on the nodes.
+    passed = passing(graphs._replace(nodes=(own @ a, own @ b), edges=edges, globals=None))
+    nodes += jax.nn.silu(own @ c + passed.nodes @ d + bias)
+    return nodes, edges + passed.edges / 2, passed.nodes

@@ -7,7 +7,7 @@ one direction of an edge: every edge becomes two of jraph's edges.
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jraph
 import numpy as np
@@ -63,6 +63,51 @@ class Stack(NamedTuple):
     graphs: jraph.GraphsTuple
     slots: np.ndarray
     used: int
+
+
+class Items(NamedTuple):
+    """Something for the graphs, for their nodes and for their arcs. The last two may be None."""
+
+    graphs: Any
+    nodes: Any = None
+    arcs: Any = None
+
+
+class Ragged:
+    """Moves `Items` of the graphs `rows`, laid end to end, into the slots of a stack and back."""
+
+    def __init__(self, layout: Layout, rows: np.ndarray) -> None:
+        self._starts = Items(np.arange(len(rows) + 1), *map(offsets, _counts(layout, rows)))
+        self.lengths = Items(*(starts[-1] for starts in self._starts))
+
+    def slotted(self, items: Items, stack: Stack) -> Items:
+        """`items` by batch and slot. Padding is NaN for nodes and arcs, and 0 for graphs."""
+        filled = []
+        for kind, values in enumerate(items):
+            slots = None
+            if values is not None:
+                real, at = self._places(stack, kind)
+                slots = np.full(
+                    (*real.shape, *values.shape[1:]), np.nan if kind else 0, values.dtype
+                )
+                slots[real] = values[at]
+            filled.append(slots)
+        return Items(*filled)
+
+    def fill(self, items: Items, stack: Stack, slotted: Items) -> None:
+        """Copy what is in the slots of `stack` to its place in `items`."""
+        for kind, slots in enumerate(slotted):
+            if slots is not None:
+                real, at = self._places(stack, kind)
+                items[kind][at] = slots[real]
+
+    def _places(self, stack: Stack, kind: int) -> tuple[np.ndarray, np.ndarray]:
+        """Which slots of this kind are no padding, and the positions of the items in them."""
+        graphs, real = stack.graphs, stack.slots >= 0
+        counts = (real, graphs.n_node, graphs.n_edge)[kind]
+        room = (real, graphs.nodes, graphs.edges)[kind].shape[1]
+        used = (counts * real).sum(axis=1, keepdims=True)
+        return np.arange(room) < used, spans(self._starts[kind], stack.slots[real])
 
 
 def pack(inputs: Inputs, rows: np.ndarray, shape: Shape, depth: int) -> Iterator[Stack]:

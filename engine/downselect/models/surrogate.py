@@ -12,9 +12,10 @@ from downselect.base import ranking
 from downselect.base.records import Arrays, from_arrays, to_arrays
 from downselect.graphs.pool import Pool
 from downselect.history import History
-from downselect.models.classifier import Classifier
+from downselect.models.array_fields import Modes
+from downselect.models.ensemble import Classifier
 from downselect.models.learner import Learner, NetworkState
-from downselect.models.optimizers import ADAMW
+from downselect.models.packing import Items
 from downselect.protocols import Scores, State
 
 MODES = 32  # enough for the peaks of a smooth profile, which its metrics depend on
@@ -23,7 +24,7 @@ MIN_RESULTS = 3  # fewer have no modes worth learning
 HUBER_DELTA = 0.5  # larger errors count linearly, so one wild field cannot steer a step
 LOSS_SCALE = 1 / 8  # brings the gradients to about the size that the optimiser clips at
 # Fields overfit more slowly than one number does, so they get more epochs.
-_LEARNER = Learner(structural=False, optimizer=ADAMW, epochs=200)
+_LEARNER = Learner(structural=False, epochs=200)
 
 
 class SurrogateState(NamedTuple):
@@ -59,10 +60,16 @@ class FieldSurrogate:
             return Classifier(structural=False).score(key, state, pool, history, rows)
 
         last = from_arrays(SurrogateState, state)
-        modes = _Modes(known, last.axes if last else None)
-        network = last.network if last else None
-        trained = self.learner.fit(key, network, pool, taught, modes.amplitudes, _loss)
-        predicted = modes.fields(trained.outputs(rows))
+        tables = [values.reshape(len(values), -1) for values in known.values()]
+        modes = Modes.fit(tables, MODES, last.axes if last else None)
+        labels = Items(modes.amplitudes(tables))
+        trained = self.learner.fit(key, last.network if last else None, pool, taught, labels, _loss)
+        amplitudes = trained.outputs(rows).graphs.mean(axis=1)
+        tables = modes.tables(amplitudes, [table.shape[1] for table in tables])
+        predicted = {
+            name: table.reshape(-1, *known[name].shape[1:])
+            for name, table in zip(known, tables, strict=True)
+        }
         values = self.metrics(predicted)[history.subject]
         mean = ranking.to_scores(values, metrics[history.subject], taught.target)
         state = to_arrays(SurrogateState(trained.state, modes.axes))
@@ -78,36 +85,7 @@ class FieldSurrogate:
         return latest.take(whole), fields
 
 
-def _loss(outputs: jax.Array, labels: jax.Array) -> jax.Array:
-    return LOSS_SCALE * optax.huber_loss(outputs, labels, delta=HUBER_DELTA).sum(axis=1)
-
-
-class _Modes:
-    """The principal components of several fields, each scaled to the same total variance."""
-
-    def __init__(self, known: Arrays, last_axes: np.ndarray | None) -> None:
-        self.means, self.sizes, columns = {}, {}, []
-        for name, values in known.items():
-            self.means[name] = values.mean(axis=0)
-            self.sizes[name] = np.sqrt(values.var(axis=0).sum()) or 1.0
-            standard = (values - self.means[name]) / self.sizes[name]
-            columns.append(standard.reshape(len(values), -1))
-        table = np.hstack(columns)
-        axes = np.linalg.svd(table, full_matrices=False).Vh[:MODES]
-        self.axes = np.pad(axes, ((0, MODES - len(axes)), (0, 0)))
-        if last_axes is not None and last_axes.shape == self.axes.shape:
-            # The rotation that lies nearest the last modes, so that the warm network's outputs
-            # still fit: the orthogonal Procrustes problem (Schönemann, 1966).
-            left, _, right = np.linalg.svd(last_axes @ self.axes.T)
-            self.axes = left @ right @ self.axes
-        self.amplitudes = table @ self.axes.T
-
-    def fields(self, amplitudes: np.ndarray) -> dict[str, np.ndarray]:
-        """The fields, by name, that have these amplitudes."""
-        table = amplitudes @ self.axes.astype(np.float32)
-        fields, start = {}, 0
-        for name, mean in self.means.items():
-            standard = table[:, start : start + mean.size].reshape(-1, *mean.shape)
-            fields[name] = (standard * self.sizes[name] + mean).astype(np.float32)
-            start += mean.size
-        return fields
+def _loss(outputs: Items, labels: Items) -> jax.Array:
+    return LOSS_SCALE * optax.huber_loss(outputs.graphs, labels.graphs, delta=HUBER_DELTA).sum(
+        axis=1
+    )

@@ -18,13 +18,13 @@ from flax import nnx
 
 from downselect.base.arrays import fold
 from downselect.models.network import Widths
-from downselect.models.packing import Inputs, Shape, Stack, pack
+from downselect.models.packing import Inputs, Items, Ragged, Shape, Stack, pack
 
 Weights = Mapping[str, Any]
 """A network's arrays by their paths in the module, such as "layers/0/kernel"."""
 
-Loss = Callable[[jax.Array, jax.Array], jax.Array]
-"""From a row of outputs and a row of labels for each graph, to a number for each graph."""
+Loss = Callable[[Items, Items], jax.Array]
+"""From a batch's outputs and labels to a number for each graph."""
 
 _RANDOM_BITS = "unsafe_rbg"  # compiles faster than JAX's default, and is as good for this
 _ACCELERATOR_FACTOR = 64  # an accelerator wants few, large launches
@@ -37,13 +37,16 @@ class Recipe(NamedTuple):
     """What is fixed at compile time.
 
     `network(widths, rngs)` makes a Flax module from a batch to a row of outputs for each graph.
-    `optimizer` gives the direction of a step, which the learning rate then scales.
+    `optimizer` gives the direction of a step, which the learning rate then scales. With `members`,
+    so many networks are trained side by side: the weights get a first axis of that length, and the
+    outputs a second.
     """
 
     network: Callable[[Widths, nnx.Rngs], Any]
     widths: Widths
     loss: Loss
     optimizer: optax.GradientTransformation
+    members: int | None = None
 
 
 class Setup(NamedTuple):
@@ -65,16 +68,16 @@ class Steps(NamedTuple):
     """For each batch of a stack: its graphs, their labels and shares of the loss, and its rate."""
 
     graphs: jraph.GraphsTuple
-    labels: np.ndarray
+    labels: Items
     shares: np.ndarray
     rates: np.ndarray
 
     @classmethod
-    def of(cls, stack: Stack, labels: np.ndarray, rates: np.ndarray | float) -> "Steps":
-        """`labels` has an entry for each row that was packed. Padding has no share."""
+    def of(cls, stack: Stack, labels: Items, rates: np.ndarray | float) -> "Steps":
+        """`labels` are by batch and slot. Padding has no share."""
         depth, slots = stack.slots.shape
         shares = np.where(stack.slots < 0, 0, 1 / (slots - 1)).astype(np.float32)
-        return cls(stack.graphs, labels[stack.slots], shares, np.full(depth, rates, np.float32))
+        return cls(stack.graphs, labels, shares, np.full(depth, rates, np.float32))
 
 
 def device() -> str:
@@ -87,9 +90,16 @@ def device() -> str:
 @functools.partial(jax.jit, static_argnums=0)
 def start(recipe: Recipe, seed: int) -> Progress:
     """Random weights, and an optimiser that has taken no step."""
-    rngs = nnx.Rngs(jax.random.key(seed, impl=_RANDOM_BITS))
-    _, arrays = nnx.split(recipe.network(recipe.widths, rngs))
-    weights = dict(zip(_paths(arrays), jax.tree.leaves(arrays), strict=True))
+
+    def random_weights(key: jax.Array) -> Weights:
+        _, arrays = nnx.split(recipe.network(recipe.widths, nnx.Rngs(key)))
+        return dict(zip(_paths(arrays), jax.tree.leaves(arrays), strict=True))
+
+    key = jax.random.key(seed, impl=_RANDOM_BITS)
+    if recipe.members:
+        weights = jax.vmap(random_weights)(jax.random.split(key, recipe.members))
+    else:
+        weights = random_weights(key)
     return Progress(weights, recipe.optimizer.init(weights))
 
 
@@ -97,32 +107,45 @@ def train(
     setup: Setup,
     progress: Progress,
     stacks: Iterable[tuple[Stack, np.ndarray | float]],
-    labels: np.ndarray,
+    rows: np.ndarray,
+    labels: Items,
     key: int,
 ) -> Progress:
-    """Take a step for each batch. A stack comes with its learning rate, or one for each batch."""
+    """Take a step for each batch. The stacks are packed from `rows`, which have these `labels`.
+
+    A stack comes with its learning rate, or one for each batch.
+    """
+    ragged = Ragged(setup.inputs.layout, rows)
     for number, (stack, rates) in enumerate(stacks):
-        steps, seed = Steps.of(stack, labels, rates), fold(key, number)
+        steps, seed = Steps.of(stack, ragged.slotted(labels, stack), rates), fold(key, number)
         # The next stack is packed while this one trains, but no more pile up.
         jax.block_until_ready(progress)
         progress = train_stack(setup.recipe, progress, steps, setup.inputs.scales, stack.used, seed)
     return jax.device_get(progress)
 
 
-def apply(setup: Setup, weights: Weights, rows: np.ndarray) -> np.ndarray:
-    """The network's outputs for `rows`."""
+def apply(setup: Setup, weights: Weights, rows: np.ndarray) -> Items:
+    """The network's outputs for `rows`, and for their nodes and arcs if it has any."""
     recipe, inputs, shape = setup
     if jax.default_backend() != "cpu":
         shape = Shape(*(_ACCELERATOR_FACTOR * size for size in shape))
     depth = _SCORING_DEPTH * jax.local_device_count()
     weights = jax.device_put(weights)
-    out = np.empty((len(rows), recipe.widths.outputs), np.float32)
+    ragged, widths = Ragged(inputs.layout, rows), recipe.widths
+    members = (recipe.members,) if recipe.members else ()
+    outputs = widths.outputs, widths.node_outputs, widths.edge_outputs
+    out = Items(
+        *(
+            np.empty((length, *members, width), np.float32)
+            for length, width in zip(ragged.lengths, outputs, strict=True)
+        )
+    )
 
     def fill(positions: np.ndarray) -> None:
         for stack in pack(inputs, rows[positions], shape, depth):
-            outputs = np.asarray(apply_stack(recipe, weights, stack.graphs, inputs.scales))
-            real = stack.slots >= 0
-            out[positions[stack.slots[real]]] = outputs[real]
+            slotted = jax.device_get(apply_stack(recipe, weights, stack.graphs, inputs.scales))
+            slots = np.where(stack.slots < 0, -1, positions[stack.slots])
+            ragged.fill(out, stack._replace(slots=slots), slotted)
 
     tasks = len(rows) // (_STACKS_PER_TASK * depth * shape.graphs) + 1
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as threads:
@@ -145,7 +168,8 @@ def train_stack(
             return recipe.loss(outputs, step.labels) @ step.shares
 
         weights, moments = progress
-        moves, moments = recipe.optimizer.update(jax.grad(loss)(weights), moments, weights)
+        gradients = _each_member(recipe, jax.grad(loss))(weights)
+        moves, moments = recipe.optimizer.update(gradients, moments, weights)
         weights = jax.tree.map(lambda weight, move: weight - step.rates * move, weights, moves)
         return Progress(weights, moments)
 
@@ -157,7 +181,11 @@ def apply_stack(recipe: Recipe, weights: Weights, graphs: jraph.GraphsTuple, sca
     """The outputs for a stack of batches, shared out over the devices if there are several."""
 
     def each(weights: Weights, graphs: jraph.GraphsTuple, scales: Any) -> Any:
-        return jax.lax.map(lambda batch: _outputs(recipe, weights, batch, scales), graphs)
+        def one(batch: jraph.GraphsTuple) -> Items:
+            outputs = _each_member(recipe, lambda w: _outputs(recipe, w, batch, scales))(weights)
+            return jax.tree.map(lambda x: x.swapaxes(0, 1), outputs) if recipe.members else outputs
+
+        return jax.lax.map(one, graphs)
 
     devices = jax.local_devices()
     if len(devices) == 1 or len(graphs.n_node) % len(devices):
@@ -166,6 +194,11 @@ def apply_stack(recipe: Recipe, weights: Weights, graphs: jraph.GraphsTuple, sca
     mesh = jax.sharding.Mesh(np.array(devices), ("batches",))
     shared_out = jax.shard_map(each, mesh=mesh, in_specs=(whole, split, whole), out_specs=split)
     return shared_out(weights, graphs, scales)
+
+
+def _each_member(recipe: Recipe, function: Callable[[Weights], Any]) -> Callable[[Weights], Any]:
+    """`function` of one network's weights, as a function of all the members' weights."""
+    return jax.vmap(function) if recipe.members else function
 
 
 def _paths(arrays: Any) -> list[str]:
@@ -183,7 +216,7 @@ def _skeleton(recipe: Recipe) -> tuple[Any, Any]:
 
 def _outputs(
     recipe: Recipe, weights: Weights, graphs: jraph.GraphsTuple, scales: Any, key: Any = None
-) -> jax.Array:
+) -> Items:
     """The network on one batch. It gets random numbers, for dropout, only while it is trained."""
     definition, arrays = _skeleton(recipe)
     leaves = [weights[path] for path in _paths(arrays)]
@@ -194,4 +227,5 @@ def _outputs(
         edges=jnp.asarray(graphs.edges, jnp.float32) * arc_scale,
         globals=jnp.asarray(graphs.globals, jnp.float32) * graph_scale,
     )
-    return network(scaled, None if key is None else nnx.Rngs(key))
+    outputs = network(scaled, None if key is None else nnx.Rngs(key))
+    return outputs if isinstance(outputs, Items) else Items(outputs)

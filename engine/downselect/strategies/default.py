@@ -9,18 +9,18 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from downselect.base.arrays import best_first
+from downselect.base.arrays import best_first, fold
 from downselect.base.records import from_arrays, to_arrays
 from downselect.graphs.pool import Pool
 from downselect.history import History
 from downselect.models.blend import Blend
-from downselect.models.classifier import Classifier
+from downselect.models.ensemble import Ensemble
 from downselect.models.gaussian import GaussianProcess
-from downselect.models.optimizers import ADAMW
 from downselect.models.training import device
-from downselect.protocols import EXPECTED, Model, Outlook, Proposal, Recall, State
+from downselect.protocols import EXPECTED, Forecaster, Model, Outlook, Proposal, Recall, State
 from downselect.strategies import fitting, priors, recall
 from downselect.strategies.acquisition import Acquired, Acquisition, TopKProbability
+from downselect.strategies.exploring import with_explorers
 from downselect.strategies.fitting import Fits
 from downselect.strategies.pareto import FrontProbability
 from downselect.strategies.posterior import subjects
@@ -31,8 +31,8 @@ MIN_RESULTS = 8  # with fewer, a model ranks no better than chance
 
 def default_model() -> Blend:
     """Each member is the best on some kind of pool; docs/benchmarks.md has the ablations."""
-    structural = Classifier()
-    plain = Classifier(structural=False, optimizer=ADAMW, keep=0.0)
+    structural = Ensemble(linked=False)
+    plain = Ensemble(structural=False, keep=0.0)
     return Blend([GaussianProcess(), structural, plain])
 
 
@@ -57,11 +57,13 @@ class Likeliest:
         model: It is fitted once for each goal, each limited metric, and success.
         acquisition: From the posteriors to the batch. By default `TopKProbability` for one goal,
             and `FrontProbability` for several.
+        explores: Whether part of each batch goes to the least known graphs; see `exploring`.
     """
 
     model: Model = field(default_factory=default_model)
     name: str = "default"
     acquisition: Acquisition | None = None
+    explores: bool = True
 
     def propose(self, key: int, state: State, pool: Pool, history: History, count: int) -> Proposal:
         if not len(history.unevaluated):
@@ -78,18 +80,25 @@ class Likeliest:
         )
         posteriors = {name: fits.posterior(name, learned[name], len(pool)) for name in learned}
         acquired = self._acquisition(history)(key, history, posteriors, count)
+        outlook = _outlook(history, acquired, bool(np.isin(history.rows, last.acquired).any()))
 
         batch = acquired.rows
+        if self.explores and len(batch):
+            hit_rate = outlook.probability[np.isin(outlook.rows, batch)].mean()
+            batch = with_explorers(fold(key, "explore"), history, posteriors, batch, hit_rate)
         said = forecasts.of(batch)
         if goals := [name for name in history.goals if name in posteriors]:
             said[EXPECTED] = ndtr(posteriors[goals[0]].mean[batch])
+            if isinstance(self.model, Forecaster) and len(batch):
+                model_state = fits.of(goals[0], len(pool)).model
+                said = {**self.model.forecast(model_state, pool, history, batch), **said}
         fits = fits.focused(history, acquired.priority, len(pool), count)
         return Proposal(
             rows=batch,
             state=to_arrays(LikeliestState(fits, last.priors, np.union1d(last.acquired, batch))),
             diagnostics={"device": device()},
             forecasts=said,
-            outlook=_outlook(history, acquired, bool(np.isin(history.rows, last.acquired).any())),
+            outlook=outlook,
         )
 
     def _resumed(self, key: int, state: State, pool: Pool, history: History) -> LikeliestState:

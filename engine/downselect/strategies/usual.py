@@ -6,7 +6,7 @@ True
 """
 
 from downselect.models.blend import Committee
-from downselect.models.classifier import Classifier
+from downselect.models.ensemble import Classifier
 from downselect.strategies import rules
 from downselect.strategies.guided import Guided
 

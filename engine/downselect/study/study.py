@@ -34,6 +34,10 @@ if TYPE_CHECKING:
     from downselect.analysis.result import Result
 
 DEFAULT_TOP_K = 100
+# Small batches spend the fewest evaluations, and matter most while little is known. A batch is
+# therefore a share of the results so far, and the number of fits grows only with their logarithm.
+_RESULTS_FOR_EACH_IN_A_BATCH = 12
+_BATCHES_IN_THE_TOP = 10  # finding k graphs takes several times k evaluations, so it can start big
 # A batch below 10 refits too often to be worth it, and one above 250 chooses on stale models.
 _BATCH_RANGE = (10, 250)
 # A small pool gets a smaller batch, so that a search of a tenth of it still has six rounds.
@@ -126,9 +130,13 @@ class Study:
 
     @property
     def default_batch(self) -> int:
-        """A quarter of `top_k` within 10 to 250, and less in a small pool."""
-        by_top_k = int(np.clip(self.top_k // 4, *_BATCH_RANGE))
-        return min(by_top_k, max(len(self.pool) // _BATCHES_IN_A_POOL, _SMALLEST_BATCH))
+        """A twelfth of the results so far or a tenth of `top_k`, within 10 to 250.
+
+        In a small pool it is less. It never depends on timing, so a seeded search repeats.
+        """
+        by_results = self.count(Status.OK, Status.FAILED) // _RESULTS_FOR_EACH_IN_A_BATCH
+        batch = int(np.clip(max(by_results, self.top_k // _BATCHES_IN_THE_TOP), *_BATCH_RANGE))
+        return min(batch, max(len(self.pool) // _BATCHES_IN_A_POOL, _SMALLEST_BATCH))
 
     @property
     def spent(self) -> int:

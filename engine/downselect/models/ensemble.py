@@ -1,0 +1,157 @@
+"""Graph networks that learn from everything that a simulator returns.
+
+Each network classifies a graph against the `thresholds`. With the same states it also predicts the
+`targets`: the other metrics, the arrays' modes, and the fields on nodes and edges. Those give
+hundreds of labels for each result, and so teach the network how the designs behave.
+"""
+
+import dataclasses
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from downselect.base.records import from_arrays, to_arrays
+from downselect.graphs.pool import Pool
+from downselect.history import History
+from downselect.models import thresholds
+from downselect.models.learner import Learner, NetworkState, Trained
+from downselect.models.link import Link
+from downselect.models.packing import Items
+from downselect.models.targets import NUMBERS, Targets
+from downselect.protocols import Scores, State
+
+# The weights of the losses beside the thresholds', which has 1. Tuning chose them.
+NUMBERS_WEIGHT = 0.5
+MODES_WEIGHT = 2.0
+LOCAL_WEIGHT = 2.0
+MIN_NUMBERS = 2  # the numbers' mean loss divides by at least this, so a lone metric counts half
+HUBER_DELTA = 0.5  # larger errors count linearly, so one wild result cannot steer a step
+FIELD_KEEP = 0.9  # fields have too many labels to be learned by heart, so old weights stay useful
+CHUNK_NODES = 200_000  # graphs are scored in pieces, so that their nodes' outputs fit in memory
+_GOAL = len(thresholds.THRESHOLDS)  # a graph's first outputs; the targets' follow
+
+
+class EnsembleState(NamedTuple):
+    """The networks, and what their outputs mean."""
+
+    network: NetworkState
+    targets: Targets
+
+
+@dataclasses.dataclass(frozen=True)
+class Ensemble(Learner):
+    """A deep ensemble (Lakshminarayanan et al., 2017), trained in one vectorised program.
+
+    Each member's score is a sample, and the samples' deviation is the spread. It takes the
+    arguments of `Learner`, and these:
+
+    Args:
+        fields: Whether it learns the fields too, or only the metrics.
+        linked: Whether it scores a graph by the `link` from its predicted summaries. As far as
+            those leave the goal unexplained, the score still comes from the thresholds.
+    """
+
+    members: int = 2
+    batch: int = 16
+    fields: bool = True
+    linked: bool = True
+
+    def score(
+        self, key: int, state: State, pool: Pool, history: History, rows: np.ndarray
+    ) -> Scores:
+        last = from_arrays(EnsembleState, state)
+        history = history if self.fields else dataclasses.replace(history, reader=None)
+        targets, (labels, summaries) = Targets.fit(pool.layout, history, last and last.targets)
+        passed = thresholds.labels(history.target)
+        labels = labels._replace(graphs=np.hstack([passed, labels.graphs]))
+        learner = dataclasses.replace(self, keep=FIELD_KEEP) if history.fields else self
+        trained = learner.fit(key, last and last.network, pool, history, labels, loss)
+
+        link = None
+        if self.linked and summaries.shape[1]:
+            link = Link.fit(key, _with_covariates(summaries, history, history.rows), history.target)
+        calibration = thresholds.Calibration.fit(history, lambda known: _logits(trained, known))
+
+        def samples_of(chunk: np.ndarray) -> np.ndarray:
+            outputs = trained.outputs(chunk)
+            samples = calibration(outputs.graphs[..., :_GOAL]).T
+            for member in range(self.members if link else 0):
+                predicted = targets.summaries(_of_targets(outputs, member), pool.layout, chunk)
+                linked = link(_with_covariates(predicted, history, chunk))
+                samples[member] = linked + link.unexplained * samples[member]
+            return samples
+
+        chunks = pool.layout.node_counts[rows].sum() // CHUNK_NODES + 1
+        samples = np.hstack([samples_of(chunk) for chunk in np.array_split(rows, chunks)])
+        state = to_arrays(EnsembleState(trained.state, targets))
+        if self.members == 1:
+            return Scores(samples[0], state=state)
+        return Scores(samples.mean(axis=0), samples.std(axis=0, ddof=1), samples, state)
+
+    def forecast(
+        self, state: State, pool: Pool, history: History, rows: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        """The fields that the members' mean outputs predict for `rows`."""
+        last = from_arrays(EnsembleState, state)
+        if last is None or not last.targets.has_fields:
+            return {}
+        widths = last.targets.widths
+        setup = self.setup(pool, history, widths._replace(graphs=_GOAL + widths.graphs), loss)
+        outputs = Trained(setup, last.network).outputs(rows)
+        mean = jax.tree.map(lambda array: array.mean(axis=1, keepdims=True), outputs)
+        return last.targets.forecasts(_of_targets(mean, 0), pool.layout, rows)
+
+
+@dataclasses.dataclass(frozen=True)
+class Classifier(Ensemble):
+    """One network that gives outputs only for whole graphs, and is scored by the thresholds."""
+
+    members: int = 1
+    batch: int = 32
+    fields: bool = False
+    linked: bool = False
+
+
+def loss(outputs: Items, labels: Items) -> jax.Array:
+    """The mean cross-entropy at the thresholds, plus weighted Huber losses on the targets.
+
+    The numbers' loss is a mean over those that a graph has. The modes' is a sum, as their
+    variances add up to 1. The nodes' and the arcs' are each a mean over the whole batch.
+    """
+    ends = [_GOAL, _GOAL + NUMBERS]
+    logits, numbers, amplitudes = jnp.split(outputs.graphs, ends, axis=1)
+    passed, true_numbers, true_amplitudes = jnp.split(labels.graphs, ends, axis=1)
+    total = optax.sigmoid_binary_cross_entropy(logits, passed).mean(axis=1)
+
+    errors, given = _errors(numbers, true_numbers)
+    total += NUMBERS_WEIGHT * errors.sum(axis=1) / jnp.maximum(given.sum(axis=1), MIN_NUMBERS)
+    total += MODES_WEIGHT * _errors(amplitudes, true_amplitudes)[0].sum(axis=1)
+    for predicted, true in (outputs.nodes, labels.nodes), (outputs.arcs, labels.arcs):
+        if true is not None:
+            errors, given = _errors(predicted, true)
+            total += LOCAL_WEIGHT * errors.sum() / jnp.maximum(given.sum(), 1)
+    return total
+
+
+def _errors(outputs: jax.Array, labels: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """The Huber loss of each output, which is 0 where its label is NaN, and where it is not."""
+    given = jnp.isfinite(labels)
+    return given * optax.huber_loss(outputs, jnp.nan_to_num(labels), delta=HUBER_DELTA), given
+
+
+def _logits(trained: Trained, rows: np.ndarray) -> np.ndarray:
+    return trained.outputs(rows).graphs[..., :_GOAL]
+
+
+def _of_targets(outputs: Items, member: int) -> Items:
+    """One member's outputs, without those for the thresholds."""
+    graphs, nodes, arcs = (array[:, member] for array in outputs)
+    return Items(graphs[:, _GOAL:], nodes, arcs)
+
+
+def _with_covariates(summaries: np.ndarray, history: History, rows: np.ndarray) -> np.ndarray:
+    """A metric that costs nothing, such as a mass, enters the link exactly."""
+    return np.column_stack([summaries, *(covariate[rows] for covariate in history.covariates)])

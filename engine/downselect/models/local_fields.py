@@ -1,0 +1,147 @@
+"""Fields on nodes or on edges as a network's labels, and its outputs as fields again.
+
+An *item* is a node or an arc. The items of several graphs lie end to end in one table, which has a
+column for each channel of each field.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from downselect.base.arrays import offsets
+from downselect.graphs.layout import Layout
+from downselect.history import History, Support
+from downselect.models.scales import Scale
+
+MOST_CHANNELS = 16  # for nodes, and as many for edges; a small network cannot learn more
+WIDTH_STEP = 4  # outputs come in fours, so that like problems share compiled code
+
+
+class LocalFields(NamedTuple):
+    """The fields of one support, and how they were scaled.
+
+    A field may cover only some items, as a load does only the loaded nodes. A network then also
+    learns where each channel is given, so that only those items count towards a summary.
+
+    An edge's label is on the arc whose key the user gave. A network can therefore learn both a
+    force, which is the same either way, and a flow, which changes sign.
+
+    Attributes:
+        names: The field of each channel.
+        partial: Whether any result has a value for some of its items and not for others.
+    """
+
+    support: str
+    names: tuple[str, ...]
+    scale: Scale
+    partial: bool
+
+    @classmethod
+    def fit(
+        cls, support: Support, layout: Layout, history: History
+    ) -> tuple["LocalFields", np.ndarray | None, np.ndarray]:
+        """The scaling, the labels (None without such fields), and each result's `summaries`."""
+        counts = _counts(support, layout, history.rows)
+        names, table = _table(support, history, counts)
+        values = _by_item(support, table)
+        given = np.isfinite(values)
+        has_channel = np.repeat(_reduced(np.logical_or, given, counts, False), counts, axis=0)
+        fields = cls(support, names, Scale.fit(values), bool((has_channel & ~given).any()))
+
+        labels = fields.scale.apply(table)
+        if support == Support.EDGES:
+            # What is never negative is a magnitude, which holds for the other direction too.
+            both_ways = np.isnan(labels) & ~(values < 0).any(axis=0)
+            labels = np.where(both_ways, np.repeat(fields.scale.apply(values), 2, axis=0), labels)
+        if fields.partial:
+            where = np.where(has_channel, np.where(given, 1.0, -1.0), np.nan)
+            labels = np.hstack([labels, np.repeat(where, _arcs_in_item(support), axis=0)])
+        padding = [(0, 0), (0, fields.width - labels.shape[1])]
+        labels = np.pad(labels, padding, constant_values=np.nan)
+        return fields, labels if names else None, summaries(values, counts)
+
+    @property
+    def width(self) -> int:
+        """How many outputs a network needs for each node or arc."""
+        needed = len(self.names) * (2 if self.partial else 1)
+        return -(-needed // WIDTH_STEP) * WIDTH_STEP
+
+    def predicted_summaries(
+        self, outputs: np.ndarray, layout: Layout, rows: np.ndarray
+    ) -> np.ndarray:
+        return summaries(self._values(outputs), _counts(self.support, layout, rows))
+
+    def forecasts(
+        self, outputs: np.ndarray, layout: Layout, rows: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        """Each field by graph, item and channel, as `Proposal.forecasts` wants it."""
+        counts = _counts(self.support, layout, rows)
+        table = np.full((len(rows), counts.max(initial=0), len(self.names)), np.nan, np.float32)
+        table[np.arange(table.shape[1]) < counts[:, None]] = self._values(outputs)
+        return {name: table[..., np.equal(self.names, name)] for name in dict.fromkeys(self.names)}
+
+    def _values(self, outputs: np.ndarray) -> np.ndarray:
+        """In the user's units, for each node or edge, and NaN where none is expected."""
+        channels = len(self.names)
+        outputs = outputs[:: _arcs_in_item(self.support)]
+        values = self.scale.invert(outputs[:, :channels])
+        if self.partial:
+            values[outputs[:, channels : 2 * channels] < 0] = np.nan
+        return values
+
+
+def summaries(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """For each graph of so many items: each channel's maximum, minimum, largest magnitude and sum.
+
+    They are NaN where a graph has no value in a channel.
+    """
+    highest = _reduced(np.fmax, values, counts, np.nan)
+    lowest = _reduced(np.fmin, values, counts, np.nan)
+    total = _reduced(np.add, np.nan_to_num(values).astype(float), counts, 0.0)
+    total[np.isnan(highest)] = np.nan
+    return np.hstack([highest, lowest, np.maximum(highest, -lowest), total])
+
+
+def _table(
+    support: Support, history: History, counts: np.ndarray
+) -> tuple[tuple[str, ...], np.ndarray]:
+    """Each channel's field, and a row for each node or arc of the results."""
+    lengths = counts * _arcs_in_item(support)
+    names, columns = list[str](), [np.zeros((lengths.sum(), 0), np.float32)]
+    for name, field in history.fields.items():
+        if field.support != support:
+            continue
+        channels = next(values for values in field.values if values is not None).shape[1]
+        if len(names) + channels <= MOST_CHANNELS:
+            pieces = [
+                np.full((length, channels), np.nan, np.float32) if values is None else values
+                for values, length in zip(field.values, lengths, strict=True)
+            ]
+            names += [name] * channels
+            columns.append(np.concatenate(pieces))
+    return tuple(names), np.hstack(columns)
+
+
+def _by_item(support: str, table: np.ndarray) -> np.ndarray:
+    """A row for each node or edge. An edge takes its first arc's value if that has one."""
+    if support == Support.NODES:
+        return table
+    return np.where(np.isnan(table[::2]), table[1::2], table[::2])
+
+
+def _arcs_in_item(support: str) -> int:
+    return 1 if support == Support.NODES else 2
+
+
+def _counts(support: str, layout: Layout, rows: np.ndarray) -> np.ndarray:
+    starts = layout.node_starts if support == Support.NODES else layout.edge_starts
+    return starts[rows + 1] - starts[rows]
+
+
+def _reduced(
+    function: np.ufunc, values: np.ndarray, counts: np.ndarray, empty: float
+) -> np.ndarray:
+    """`function` over each graph's items, and `empty` for a graph that has none."""
+    out = np.full((len(counts), values.shape[1]), empty, values.dtype)
+    out[counts > 0] = function.reduceat(values, offsets(counts)[:-1][counts > 0])
+    return out
