@@ -44,7 +44,7 @@ class Blend:
     """
 
     members: Sequence[Model]
-    pull: float = 3.0
+    pull: float = 2.0
     memory: float = 0.997
 
     def score(

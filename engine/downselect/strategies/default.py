@@ -83,9 +83,9 @@ class Likeliest:
         outlook = _outlook(history, acquired, bool(np.isin(history.rows, last.acquired).any()))
 
         batch = acquired.rows
-        if self.explores and len(batch):
-            hit_rate = outlook.probability[np.isin(outlook.rows, batch)].mean()
-            batch = with_explorers(fold(key, "explore"), history, posteriors, batch, hit_rate)
+        if self.explores and outlook.recall:
+            found = outlook.recall.estimate
+            batch = with_explorers(fold(key, "explore"), history, posteriors, batch, found)
         said = forecasts.of(batch)
         if goals := [name for name in history.goals if name in posteriors]:
             said[EXPECTED] = ndtr(posteriors[goals[0]].mean[batch])

@@ -1,12 +1,9 @@
 """Spending part of a batch on the graphs that the models know least of.
 
 A search that only follows its predictions can settle on the first good family of designs, and
-never see a second one that is unlike it. While the predictions still bring many of the top k,
-exploring is dear and can wait. So its share rises as the rest of the batch promises less:
-
-    share = LEAST_SHARE + (MOST_SHARE − LEAST_SHARE) · max(0, 1 − hit rate / GOOD_HIT_RATE)
-
-The hit rate is the batch's mean probability of belonging to the top k.
+never see a second one that is unlike it. While much is still to be found, exploring is dear and
+can wait. It matters once the search believes that it is nearly done. So the share rises in a
+straight line with the estimated recall, between the two `RECALLS`.
 """
 
 import numpy as np
@@ -15,19 +12,18 @@ from downselect.base.arrays import best_first
 from downselect.history import History
 from downselect.strategies.posterior import Posteriors, log_works
 
-LEAST_SHARE = 0.01
-MOST_SHARE = 0.2
-GOOD_HIT_RATE = 0.2
+RECALLS = (0.8, 0.92)
+SHARES = (0.01, 0.25)
 # The least known graphs resemble each other, so explorers are drawn from this share of the pool.
 LEAST_KNOWN_SHARE = 0.02
 
 
 def with_explorers(
-    key: int, history: History, posteriors: Posteriors, batch: np.ndarray, hit_rate: float
+    key: int, history: History, posteriors: Posteriors, batch: np.ndarray, recall: float
 ) -> np.ndarray:
     """`batch`, with its last graphs replaced by some whose goals have the widest spreads."""
     random = np.random.default_rng(key)
-    share = LEAST_SHARE + (MOST_SHARE - LEAST_SHARE) * max(0, 1 - hit_rate / GOOD_HIT_RATE)
+    share = np.interp(recall, RECALLS, SHARES)
     others = np.setdiff1d(history.free, batch)
     # Rounding at random keeps the share right even in batches of one.
     count = min(int(share * len(batch) + random.random()), len(others))

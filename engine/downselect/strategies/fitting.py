@@ -20,6 +20,7 @@ from downselect.strategies.posterior import Posterior, is_learnable
 
 REFIT_GROWTH = 1.03  # fewer new results than this hardly change a model
 RESCORE_GROWTH = 1.5  # so the number of times that the whole pool is scored is logarithmic
+RESCORE_RESULTS = 30  # nor is it scored after each of the first small batches
 DEFAULT_SPREAD = 0.5  # for a model that gives none: half of the target's own deviation
 # The active graphs must outlast the batches until the next whole scoring. Their number is the
 # largest of these four.
@@ -137,7 +138,8 @@ def refitted(
         return fits, Forecasts(np.zeros(0, int), {})
 
     rows = unevaluated
-    if len(history) < RESCORE_GROWTH * fits.scored_whole_at:
+    whole_at = fits.scored_whole_at
+    if len(history) < max(RESCORE_GROWTH * whole_at, whole_at + RESCORE_RESULTS):
         wanted = np.isin(unevaluated, np.append(fits.active, history.pending))
         rows = unevaluated[wanted | unscored]
     if not len(rows):  # the active graphs have run out
