@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -76,16 +76,19 @@ class FieldSurrogate:
         return Scores(mean, state=state, forecasts=predicted)
 
     def _with_fields(self, history: History) -> tuple[History, Arrays]:
-        """The latest results that have all the fields, and those fields."""
+        """The latest results that have all the fields, with finite values, and those fields."""
         latest = history.take(np.flatnonzero(history.ok)[-MAX_RESULTS:])
         stored = {name: latest.stored(name) for name in self.fields}
-        given = [[array is not None for array in arrays] for arrays in stored.values()]
+        given = [list(map(_is_whole, arrays)) for arrays in stored.values()]
         whole = np.flatnonzero(np.all(given, axis=0))
         fields = {name: np.array([stored[name][i] for i in whole], float) for name in stored}
         return latest.take(whole), fields
 
 
+def _is_whole(array: Any) -> bool:
+    return array is not None and bool(np.isfinite(np.asarray(array, float)).all())
+
+
 def _loss(outputs: Items, labels: Items) -> jax.Array:
-    return LOSS_SCALE * optax.huber_loss(outputs.graphs, labels.graphs, delta=HUBER_DELTA).sum(
-        axis=1
-    )
+    errors = optax.huber_loss(outputs.graphs, labels.graphs, delta=HUBER_DELTA)
+    return LOSS_SCALE * errors.sum(axis=1)

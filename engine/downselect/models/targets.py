@@ -5,6 +5,8 @@ is one of the *numbers*: another metric, or a summary of an array. A network pre
 directly, and the pooled summaries by way of their fields.
 """
 
+import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +43,8 @@ class Targets(NamedTuple):
     """What a network's outputs mean.
 
     Attributes:
-        pooled: Which of the nodes' and edges' summaries are in use, and `scale` their scale.
+        pooled: Which of the nodes' and edges' summaries are in use.
+        scale: The scale of those.
         numbers: How many of the outputs for numbers are in use.
     """
 
@@ -56,6 +59,7 @@ class Targets(NamedTuple):
     def fit(
         cls, layout: Layout, history: History, last: "Targets | None"
     ) -> tuple["Targets", Lessons]:
+        """The arrays' modes stay as near as they can to the `last` ones."""
         nodes, node_labels, of_nodes = LocalFields.fit(Support.NODES, layout, history)
         edges, arc_labels, of_edges = LocalFields.fit(Support.EDGES, layout, history)
         arrays, amplitudes, of_arrays = ArrayFields.fit(history, last.arrays if last else None)
@@ -64,10 +68,8 @@ class Targets(NamedTuple):
         # Of two that are one quantity, the pooled one is kept: its field has far more labels.
         pooled = np.hstack([of_nodes, of_edges])
         every = np.column_stack([pooled, *map(history.metric, others), of_arrays])
-        kept = _distinct(every)
-        kept_pooled = kept[kept < pooled.shape[1]][:MOST_POOLED]
-        numbers = every[:, kept[kept >= pooled.shape[1]][:NUMBERS]]
-        numbers = _normal_scores(numbers)
+        kept_pooled, kept_numbers = _chosen(every, pooled.shape[1])
+        numbers = _normal_scores(every[:, kept_numbers])
         scale = Scale.fit(pooled[:, kept_pooled])
 
         unused = np.full((len(history), NUMBERS - numbers.shape[1]), np.nan)
@@ -110,18 +112,31 @@ def _normal_scores(table: np.ndarray) -> np.ndarray:
     return scores
 
 
-def _distinct(table: np.ndarray) -> np.ndarray:
+def _chosen(table: np.ndarray, pooled: int) -> tuple[np.ndarray, np.ndarray]:
+    """The columns to use among the first `pooled`, and among the others, which are numbers."""
+    of_pooled, of_numbers = list[int](), list[int]()
+    for column in _distinct(table):
+        (of_pooled if column < pooled else of_numbers).append(column)
+        if len(of_numbers) == NUMBERS:  # there may be thousands more
+            break
+    return np.array(of_pooled[:MOST_POOLED], int), np.array(of_numbers, int)
+
+
+def _distinct(table: np.ndarray) -> Iterator[int]:
     """The columns that most results have, that vary, and that repeat no earlier one."""
-    kept, ranks = list[int](), np.zeros((0, len(table)))
+    ranks = np.zeros((0, len(table)))  # of the columns so far, centred and of length 1
     for index, column in enumerate(table.T):
         given = np.isfinite(column)
         values = column[given]
-        if given.mean() < MIN_SHARE or np.ptp(values) <= _ROUNDING * np.abs(values).max():
+        if given.mean() < MIN_SHARE or _is_constant(values):
             continue
         centred = np.zeros(len(column))
         centred[given] = ranking.ranks(values) - 0.5
         centred /= np.linalg.norm(centred)
         if (np.abs(ranks @ centred) < SAME).all():
-            kept.append(index)
             ranks = np.vstack([ranks, centred])
-    return np.array(kept, int)
+            yield index
+
+
+def _is_constant(values: np.ndarray) -> bool:
+    return math.isclose(values.min(), values.max(), rel_tol=_ROUNDING)
