@@ -32,12 +32,15 @@ class LocalFields(NamedTuple):
         support: The nodes or the edges.
         names: The field of each channel.
         partial: Whether any result has a value for some of its items and not for others.
+        backward: Which channels are mostly given only under their edges' reversed keys. Those are
+            read from each edge's second arc, so that a flow is predicted with the user's sign.
     """
 
     support: str
     names: tuple[str, ...]
     scale: Scale
     partial: bool
+    backward: np.ndarray
 
     @classmethod
     def fit(
@@ -50,7 +53,10 @@ class LocalFields(NamedTuple):
         highest, lowest = _extremes(values, counts)
         scale = Scale.fit(values, peaks=np.array([_medians(highest), _medians(lowest)]))
         has_channel = np.repeat(np.isfinite(highest), counts, axis=0)
-        fields = cls(support, names, scale, bool((has_channel & np.isnan(values)).any()))
+        partial = bool((has_channel & np.isnan(values)).any())
+        on_first_arcs = np.isfinite(table[:: _rows_in_item(support)]).sum(axis=0)
+        backward = on_first_arcs < np.isfinite(values).sum(axis=0) / 2
+        fields = cls(support, names, scale, partial, backward)
         labels = fields._labels(table, has_channel) if names else None
         return fields, labels, summaries(values, counts)
 
@@ -95,11 +101,11 @@ class LocalFields(NamedTuple):
 
     def _values(self, outputs: np.ndarray) -> np.ndarray:
         """In the user's units, for each node or edge, and NaN where none is expected."""
-        channels = len(self.names)
-        outputs = outputs[:: _rows_in_item(self.support)]
-        values = self.scale.invert(outputs[:, :channels])
+        channels, step = len(self.names), _rows_in_item(self.support)
+        first, last = outputs[::step], outputs[step - 1 :: step]
+        values = self.scale.invert(np.where(self.backward, last[:, :channels], first[:, :channels]))
         if self.partial:
-            values[outputs[:, channels : 2 * channels] < 0] = np.nan
+            values[first[:, channels : 2 * channels] < 0] = np.nan
         return values
 
 
