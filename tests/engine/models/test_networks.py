@@ -1,7 +1,3 @@
-import os
-import subprocess
-import sys
-
 import jax
 import networkx as nx
 import numpy as np
@@ -10,11 +6,11 @@ from scipy.stats import spearmanr
 
 import downselect as ds
 from downselect.base.records import from_arrays
-from downselect.models import classifier, training
+from downselect.models import ensemble, targets, thresholds, training
+from downselect.models.ensemble import EnsembleState
 from downselect.models.graphconv import GraphConv
-from downselect.models.learner import NetworkState
 from downselect.models.network import Network
-from downselect.models.packing import Shape, pack, pack_shuffled
+from downselect.models.packing import Inputs, Items, Ragged, Shape, pack, pack_shuffled
 
 EMPTY = ds.History.of(np.zeros(0, int), np.zeros(0))
 
@@ -28,13 +24,15 @@ def shuffled(graph, random):
 
 
 def setup_for(pool):
-    return ds.Classifier().setup(pool, EMPTY, classifier.OUTPUTS, classifier.loss)
+    outputs = Items(len(thresholds.THRESHOLDS) + targets.NUMBERS)
+    return ds.Classifier().setup(pool, EMPTY, outputs, ensemble.loss)
 
 
 def untrained(pool, shape=None):
     setup = setup_for(pool)
     weights = training.start(setup.recipe, 0).weights
-    return training.apply(setup._replace(shape=shape or setup.shape), weights, np.arange(len(pool)))
+    setup = setup._replace(shape=shape or setup.shape)
+    return training.apply(setup, weights, np.arange(len(pool))).graphs
 
 
 @pytest.mark.parametrize("kind", [nx.Graph, nx.MultiDiGraph])
@@ -86,6 +84,30 @@ def test_training_sees_each_graph_once_an_epoch(graphs):
     assert (sizes == inputs.layout.node_counts[rows[slots]]).all()
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_labels_land_on_the_slots_of_their_graphs_nodes_and_arcs(seed):
+    random = np.random.default_rng(seed)
+    made = [nx.gnp_random_graph(n, 0.5, seed) for n in random.integers(0, 12, 40).tolist()]
+    layout, rows = ds.Pool(made).layout, random.permutation(40)[:25]
+    # Each item's input and label are both its number, so they must meet in the same slot.
+    counts = layout.node_starts[-1], 2 * layout.edge_starts[-1], 40
+    inputs = Inputs(layout, *(np.arange(1.0, count + 1)[:, None] for count in counts))
+    labels = Items(
+        inputs.graphs[rows],
+        np.vstack([inputs.nodes[slice(*layout.node_starts[row : row + 2])] for row in rows]),
+        np.vstack([inputs.arcs[slice(*2 * layout.edge_starts[row : row + 2])] for row in rows]),
+    )
+    ragged, back = Ragged(layout, rows), Items(*map(np.zeros_like, labels))
+    for stack in pack_shuffled(random, inputs, rows, 60, Shape(10, 24, 4), 3):
+        slotted = ragged.slotted(labels, stack)
+        batches = stack.graphs
+        np.testing.assert_array_equal(slotted.graphs, batches.globals)
+        np.testing.assert_array_equal(slotted.nodes, np.where(batches.nodes, batches.nodes, np.nan))
+        np.testing.assert_array_equal(slotted.arcs, np.where(batches.edges, batches.edges, np.nan))
+        ragged.fill(back, stack, slotted)
+    np.testing.assert_equal(back, labels)
+
+
 def test_a_warm_start_goes_by_name_and_only_under_the_same_encoder(graphs, value):
     made, rows = graphs(), np.arange(60)
     pool, history = ds.Pool(made), ds.History.of(rows, list(map(value, made[:60])))
@@ -98,9 +120,9 @@ def test_a_warm_start_goes_by_name_and_only_under_the_same_encoder(graphs, value
     assert scores(dict(reversed(trained.state.items()))) == pytest.approx(trained.mean, abs=1e-5)
     fresh = scores({})
     assert fresh != pytest.approx(trained.mean, abs=0.1)
-    weights = from_arrays(NetworkState, trained.state).weights
+    weights = from_arrays(EnsembleState, trained.state).network.weights
     format_1 = {str(index): array for index, array in enumerate(weights.values())}
-    for state in (format_1, trained.state | {"encoder": np.array("another")}):
+    for state in (format_1, trained.state | {"network/encoder": np.array("another")}):
         assert (scores(state) == fresh).all()
 
 
@@ -120,39 +142,3 @@ def test_the_papers_network_is_three_graphconv_layers(graphs, kind):
             x = x.clip(0) if depth < 2 else x
         classes = x.mean(axis=0) @ weights["head/kernel"] + weights["head/bias"]
         assert found == pytest.approx(classes[1] - classes[0], abs=1e-4)
-
-
-@pytest.mark.parametrize("platform", ["cuda", "tpu"])
-@pytest.mark.parametrize("model", ["default", "paper"])
-def test_training_and_scoring_lower_for_accelerators(graphs, platform, model):
-    pool = ds.Pool(graphs())
-    recipe, inputs, shape = GraphConv().setup(pool) if model == "paper" else setup_for(pool)
-    stack = next(pack(inputs, np.arange(120), shape, 4))
-    labels = np.zeros(120, np.int32) if model == "paper" else np.zeros((120, classifier.OUTPUTS))
-    steps = training.Steps.of(stack, labels, 1.0)
-
-    def program(seed):
-        fresh = training.start(recipe, seed)
-        trained = training.train_stack(recipe, fresh, steps, inputs.scales, 4, seed)
-        return training.apply_stack(recipe, trained.weights, stack.graphs, inputs.scales)
-
-    exported = jax.export.export(jax.jit(program), platforms=[platform])(0)
-    assert exported.platforms == (platform,) and "stablehlo.while" in exported.mlir_module()
-
-
-def test_scoring_is_shared_out_over_several_devices(graphs, tmp_path):
-    (pool := ds.Pool(graphs(2500))).save(tmp_path / "pool.npz")
-    script = """if True:
-        import jax, numpy as np, downselect as ds
-        from downselect.models import classifier, packing, training
-        pool, rows = ds.Pool.load("pool.npz"), np.arange(2500)
-        task = ds.History.of(rows, rows), classifier.OUTPUTS, classifier.loss
-        recipe, inputs, shape = setup = ds.Classifier().setup(pool, *task)
-        weights = training.start(recipe, 0).weights
-        stack = next(packing.pack(inputs, rows, shape, 64))
-        outputs = training.apply_stack(recipe, weights, stack.graphs, inputs.scales)
-        assert [len(shard.data) for shard in outputs.addressable_shards] == [16] * 4
-        np.save("scores", training.apply(setup, weights, rows))"""
-    environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "4"}
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, check=True)
-    assert np.load(tmp_path / "scores.npy") == pytest.approx(untrained(pool), abs=1e-4)

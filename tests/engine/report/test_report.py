@@ -69,7 +69,8 @@ def test_the_page_in_a_browser(result, tmp_path):
 def test_fields_are_forecast_before_evaluation_and_the_notebook_view_is_inert(result):
     predicted, actual = result.field("wave")
     assert 0 < len(actual) <= 30, "the first batch had no forecast"
-    assert 0 < ds.mse(predicted, actual) < np.mean(actual**2)
+    first = [wave for wave in result.history.stored("wave")[:15] if wave is not None]
+    assert 0 < ds.mse(predicted, actual) < np.mean((actual - np.mean(first, axis=0)) ** 2)
     assert "&lt;img" in result._repr_html_() and "<img" not in result._repr_html_()
 
 

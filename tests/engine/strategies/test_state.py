@@ -108,7 +108,8 @@ def test_the_acquisition_can_be_replaced():
         rows = history.free[np.argsort(-priority[: len(history.free)])[:count]]
         return Acquired(rows, priority, np.full(len(priority), 0.1))
 
-    proposal = ds.Likeliest(Spy(), acquisition=lowest).propose(0, {}, POOL, history_of(range(9)), 2)
+    strategy = ds.Likeliest(Spy(), acquisition=lowest, explores=False)
+    proposal = strategy.propose(0, {}, POOL, history_of(range(9)), 2)
     assert proposal.rows.tolist() == [9, 10]
 
 

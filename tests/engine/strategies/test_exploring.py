@@ -1,0 +1,60 @@
+import dataclasses
+
+import networkx as nx
+import numpy as np
+import pytest
+
+import downselect as ds
+from downselect.strategies.exploring import with_explorers
+from downselect.strategies.posterior import WORKS, Posterior
+
+
+def two_families():
+    """300 chains of steel, and 20 stars of foam. The stars are the best, but none has a result."""
+    random, made = np.random.default_rng(0), []
+    for foam in [False] * 300 + [True] * 20:
+        graph = nx.star_graph(7) if foam else nx.path_graph(8)
+        labels = random.choice(["foam", "gel"] if foam else ["hard", "soft"], 8)
+        nx.set_node_attributes(graph, dict(enumerate(labels.tolist())), "label")
+        graph.graph["J"] = 20 * foam + np.sum(labels == "hard") + random.random() / 10
+        made.append(graph)
+    return ds.Pool(made)
+
+
+def test_exploring_finds_a_family_that_following_the_predictions_misses():
+    pool, found = two_families(), {}
+    values = pool.values("J")
+    for explores in (False, True):
+        strategy = ds.Likeliest(ds.GaussianProcess(), explores=explores)
+        study = ds.Study(ds.Problem.replay(pool, {"J": "max"}), top_k=10, strategy=strategy)
+        study.tell_all(zip(pool.ids[:40], values[:40], strict=True))
+        for _ in range(6):
+            study.tell_all((graph.graph["id"], graph.graph["J"]) for graph in study.ask(10))
+        found[explores] = np.sum(study.history().rows >= 300)
+    assert found[False] == 0 and found[True] >= 10
+
+
+HISTORY = dataclasses.replace(ds.History.of(np.arange(2), np.arange(2)), free=np.arange(2, 1000))
+SPREADS = {"value": Posterior(HISTORY, np.zeros(1000), np.linspace(0.5, 1, 1000))}
+
+
+def explorers(size, hit_rate, posteriors=SPREADS, batches=400):
+    batch, found = np.arange(2, 2 + size), []
+    for key in range(batches):
+        rows = with_explorers(key, HISTORY, posteriors, batch, hit_rate)
+        kept = np.isin(rows, batch).sum()
+        assert len(set(rows)) == size and (rows[:kept] == batch[:kept]).all()
+        found += rows[kept:].tolist()
+    return np.array(found)
+
+
+def test_the_share_rises_as_a_batch_promises_less_whatever_its_size():
+    hopeless = explorers(50, 0.0)
+    assert 0 < len(explorers(50, 1.0)) < len(hopeless) / 2 and hopeless.min() > 800
+    assert 50 * len(explorers(1, 0.0)) == pytest.approx(len(hopeless), rel=0.35)
+
+
+def test_explorers_keep_away_from_designs_that_fail():
+    works = Posterior(HISTORY, np.where(np.arange(1000) < 600, 3.0, -3.0), np.ones(1000))
+    found = explorers(50, 0.0, SPREADS | {WORKS: works}, batches=10)
+    assert found.min() > 400 and found.max() < 600
