@@ -7,7 +7,7 @@ The 1 is the variance of an unknown constant mean.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.linalg
@@ -21,7 +21,7 @@ from downselect.features.encoder import encoder_of
 from downselect.features.structure import dense_features
 from downselect.graphs.pool import Pool
 from downselect.history import History
-from downselect.models.kernels import Kernel, matern, tanimoto
+from downselect.models.kernels import Formula, Kernel, matern, tanimoto, weighted_sum
 from downselect.protocols import Scores, State
 
 KERNELS = ("near", "subtrees", "pairs", "totals", "flow", "coupling", "resistance")
@@ -40,6 +40,8 @@ WEIGHT_RANGE = (1e-3, 300)  # a kernel can always come back, and float32 can sti
 MIN_NOISE = 0.01  # keeps the matrix well conditioned where graphs have equal features
 _CHUNK_ENTRIES = 2**18  # a block of the kernel matrix this large stays in the processor's cache
 _MIN_CHUNK_ROWS = 512  # with fewer, Python's overhead shows
+ACCELERATED_ENTRIES = 2**20  # a CPU is through a smaller kernel matrix before a program compiles
+_ACCELERATOR_ROWS = 4096  # an accelerator wants large blocks; against 2,000 results one has 32 MB
 
 
 class Hyperparameters(NamedTuple):
@@ -84,15 +86,10 @@ class GaussianProcess:
 
         known, target = history.rows[kept], history.target[kept]
         parts = self._kernels(pool, history, known)
-
-        def kernel(rows: np.ndarray) -> np.ndarray:
-            total = np.ones((len(rows), len(known)), np.float32)
-            for name, weight in zip(tuned.kernels, tuned.weights, strict=True):
-                total += np.float32(weight) * parts[name](rows)
-            return total
-
+        kernel = weighted_sum([parts[name] for name in tuned.kernels], tuned.weights, len(known))
         prior = 1 + tuned.weights.sum()
-        mean, variance = posterior(kernel, known, tuned.noise, target, rows, prior)
+        offload = len(rows) * len(known) >= ACCELERATED_ENTRIES and _has_accelerator()
+        mean, variance = posterior(kernel, known, tuned.noise, target, rows, prior, offload)
         return Scores(mean, np.sqrt(variance + tuned.noise), state=to_arrays(tuned))
 
     def _tuned(
@@ -132,23 +129,53 @@ def posterior(
     target: np.ndarray,
     rows: np.ndarray,
     prior: float,
+    offload: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The mean and the variance, without the noise, at `rows`. `prior` is the kernel's diagonal.
 
     With L Lᵀ = K + noise · I, the mean is kᵀ (L Lᵀ)⁻¹ y and the variance is prior − |L⁻¹ k|²
-    (Rasmussen and Williams, 2006, algorithm 2.1).
+    (Rasmussen and Williams, 2006, algorithm 2.1). With `offload`, JAX's device works out k and
+    the products. L needs float64, and stays on the CPU.
     """
     factor = np.linalg.cholesky(kernel(known).astype(float) + noise * np.eye(len(known)))
     dual = scipy.linalg.cho_solve((factor, True), target).astype(np.float32)
     inverse_factor = scipy.linalg.lapack.dtrtri(factor, lower=True)[0].astype(np.float32)
+    products, constants = _Products(kernel.formula), (kernel.known, dual, inverse_factor)
     chunk_rows = max(_CHUNK_ENTRIES // len(known), _MIN_CHUNK_ROWS)
+    chunks = np.array_split(rows, len(rows) // (_ACCELERATOR_ROWS if offload else chunk_rows) + 1)
+    if offload:
+        from downselect.models.devices import offloaded
+
+        results = offloaded(products, constants, map(kernel.gather, chunks))
+    else:
+        results = (products(np, constants, kernel.gather(chunk)) for chunk in chunks)
     means, variances = [], []
-    for chunk in np.array_split(rows, len(rows) // chunk_rows + 1):
-        similar = kernel(chunk)
-        means.append(similar @ dual)
-        explained = scipy.linalg.blas.strmm(1, inverse_factor, similar.T, lower=True)
-        variances.append(prior - np.einsum("ij,ij->j", explained, explained))
+    for chunk, (mean, explained) in zip(chunks, results, strict=True):
+        means.append(mean[: len(chunk)])
+        variances.append(prior - explained[: len(chunk)])
     return np.concatenate(means), np.concatenate(variances).clip(0)
+
+
+@dataclass(frozen=True)
+class _Products:
+    """kᵀ (L Lᵀ)⁻¹ y and |L⁻¹ k|² for some graphs, in `numpy` or in `jax.numpy`."""
+
+    kernel: Formula
+
+    def __call__(self, xp: Any, constants: Any, others: Any) -> tuple[Any, ...]:
+        known, dual, inverse_factor = constants
+        similar = self.kernel(xp, known, others)
+        if xp is np:  # BLAS skips the triangle of zeros
+            explained = scipy.linalg.blas.strmm(1, inverse_factor, similar.T, lower=True)
+        else:
+            explained = inverse_factor @ similar.T
+        return similar @ dual, xp.einsum("ij,ij->j", explained, explained)
+
+
+def _has_accelerator() -> bool:
+    from downselect.models.devices import accelerated  # loads JAX, which a small search need not
+
+    return accelerated()
 
 
 def tune(last: Hyperparameters, grams: list[np.ndarray], target: np.ndarray) -> Hyperparameters:

@@ -92,7 +92,9 @@ class Learner:
         labels = jax.tree.map(lambda array: array.astype(np.float32), labels)
         setup = self.setup(pool, history, jax.tree.map(lambda array: array.shape[1], labels), loss)
         encoder = encoder_of(pool).digest()
-        weights, moments = jax.device_get(training.start(setup.recipe, key))
+        weights, moments = training.start(setup.recipe, key)
+        if self._hides_columns:
+            weights = _as_if_narrow(weights, setup.recipe.widths, self._seen(pool, history))
         if last and last.encoder == encoder and _shapes(last.weights) == _shapes(weights):
             weights = {
                 name: self.keep * last.weights[name] + (1 - self.keep) * fresh
@@ -107,12 +109,12 @@ class Learner:
         """What to compile for this pool and so many outputs, and what the network sees."""
         encoder = encoder_of(pool)
         nodes, arcs, graphs = dense_features(pool)
-        if not self.structural:
-            nodes = nodes[:, : encoder.plain_node_inputs]
-            graphs = graphs[:, : encoder.plain_graph_inputs]
         if history.covariates:
             graphs = np.column_stack([*map(quantised, history.covariates), graphs])
-        scales = _scale(nodes), _scale(arcs), _scale(graphs)
+        seen_nodes, seen_arcs, seen_graphs = self._seen(pool, history)
+        if not self._hides_columns:
+            nodes, graphs = nodes[:, :seen_nodes], graphs[:, :seen_graphs]
+        scales = _scales(nodes, seen_nodes), _scales(arcs, seen_arcs), _scales(graphs, seen_graphs)
         widths = Widths(
             nodes=padded(nodes.shape[1]),
             edges=padded(arcs.shape[1]),
@@ -127,6 +129,20 @@ class Learner:
             Inputs(pool.layout, nodes, arcs, graphs, scales),
             Shape.holding(self.batch, encoder.sizes),
         )
+
+    @property
+    def _hides_columns(self) -> bool:
+        """Whether it takes the structural inputs too, with a factor of 0. It then has the shapes
+        of a structural learner, and the two share their compiled programs."""
+        return self.network is Network and not self.structural
+
+    def _seen(self, pool: Pool, history: History) -> tuple[int, int, int]:
+        """How many inputs of a node, an arc and a graph it sees. The structural ones come last."""
+        nodes, arcs, graphs = (inputs.shape[1] for inputs in dense_features(pool))
+        if not self.structural:
+            encoder = encoder_of(pool)
+            nodes, graphs = encoder.plain_node_inputs, encoder.plain_graph_inputs
+        return nodes, arcs, len(history.covariates) + graphs
 
     def _schedule(
         self, key: int, setup: Setup, rows: np.ndarray
@@ -149,8 +165,19 @@ def _shapes(weights: Weights) -> dict[str, tuple[int, ...]]:
     return {name: array.shape for name, array in weights.items()}
 
 
-def _scale(inputs: np.ndarray) -> float:
-    """The factor from int8 to floats. Initial weights shrink as 1 / √width, and that width counts
-    the zeros of the padding, so the real inputs are raised to make up for them."""
-    width = inputs.shape[1]
-    return float(np.sqrt(max(padded(width) / max(width, _MIN_INPUTS), 1))) / UNIT
+def _scales(inputs: np.ndarray, seen: int) -> np.ndarray:
+    """The factors from int8 to floats, which are 0 after the first `seen` columns.
+
+    Initial weights shrink as 1 / √width, and that width counts the zeros of the padding, so the
+    real inputs are raised to make up for them.
+    """
+    scales = np.zeros((1, padded(inputs.shape[1])), np.float32)
+    scales[:, :seen] = np.sqrt(max(padded(seen) / max(seen, _MIN_INPUTS), 1)) / UNIT
+    return scales
+
+
+def _as_if_narrow(weights: Weights, widths: Widths, seen: tuple[int, int, int]) -> Weights:
+    """A `Network`'s initial weights, as large as if it had no inputs but those that it sees."""
+    nodes, _, graphs = (max(padded(width), 1) for width in seen)
+    factors = {"embed_nodes": widths.nodes / nodes, "embed_graphs": widths.graphs / graphs}
+    return {name: array * factors.get(name, 1) ** 0.5 for name, array in weights.items()}

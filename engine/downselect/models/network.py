@@ -5,6 +5,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import jraph
+import numpy as np
 from flax import nnx
 
 from downselect.models.packing import Items
@@ -62,10 +63,14 @@ class Network(nnx.Module):
     sums and peaks of its states meet its own inputs in one hidden layer.
     """
 
-    def __init__(self, widths: Widths, rngs: nnx.Rngs, hidden: int = 32, depth: int = 4) -> None:
+    def __init__(
+        self, widths: Widths, rngs: nnx.Rngs | np.random.Generator, hidden: int = 32, depth: int = 4
+    ) -> None:
         # A gain below 1 starts a layer small, so that the untrained network is nearly linear.
         def matrix(*shape: int, gain: float) -> nnx.Param:
             bound = gain * (3 / max(shape[-2], 1)) ** 0.5
+            if isinstance(rngs, np.random.Generator):
+                return nnx.Param(rngs.uniform(-bound, bound, shape).astype(np.float32))
             return nnx.Param(jax.random.uniform(rngs.params(), shape, minval=-bound, maxval=bound))
 
         self.widths = widths
@@ -77,13 +82,13 @@ class Network(nnx.Module):
         self.pooled = matrix(3 * hidden, hidden, gain=0.87)
         outputs = widths.outputs + widths.node_outputs + widths.edge_outputs
         self.heads = matrix(hidden, outputs, gain=0.3)
-        self.embed_biases = nnx.Param(jnp.zeros((3, hidden)))
-        self.layer_biases = nnx.Param(jnp.zeros((depth, hidden)))
-        self.head_biases = nnx.Param(jnp.zeros(outputs))
+        self.embed_biases = nnx.Param(np.zeros((3, hidden), np.float32))
+        self.layer_biases = nnx.Param(np.zeros((depth, hidden), np.float32))
+        self.head_biases = nnx.Param(np.zeros(outputs, np.float32))
 
     def __call__(self, graphs: jraph.GraphsTuple, rngs: nnx.Rngs | None) -> jax.Array | Items:
         widths = self.widths
-        node_bias, edge_bias, graph_bias = self.embed_biases[...]
+        node_bias, edge_bias, graph_bias = self.embed_biases[...][:, None]
         nodes = graphs.nodes @ self.embed_nodes[...] + node_bias
         edges = graphs.edges @ self.embed_edges[...] + edge_bias
 
@@ -91,7 +96,7 @@ class Network(nnx.Module):
             return _layer(graphs, *states[:2], *weights), None
 
         start = nodes, edges, jnp.zeros_like(nodes)
-        weights = self.layers[...], self.layer_biases[...]
+        weights = self.layers[...], self.layer_biases[...][:, None]
         (nodes, edges, heard), _ = jax.lax.scan(layer, start, weights)
 
         peaks = jraph.segment_max(nodes, owners(graphs), len(graphs.n_node), True)
@@ -104,7 +109,7 @@ class Network(nnx.Module):
         whole = jax.nn.silu(whole + jnp.hstack(pools) @ self.pooled[...])
 
         ends = [widths.outputs, widths.outputs + widths.node_outputs]
-        heads = jnp.split(self.heads[...], ends, axis=1), jnp.split(self.head_biases[...], ends)
+        heads = [jnp.split(x, ends, axis=1) for x in (self.heads[...], self.head_biases[...][None])]
         outputs = Items(
             *(x @ head + bias for x, head, bias in zip((whole, nodes, edges), *heads, strict=True))
         )

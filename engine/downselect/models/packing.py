@@ -28,14 +28,15 @@ _UNPADDED_WIDTH = 3  # the paper's network has exactly three inputs
 class Inputs(NamedTuple):
     """A pool as a network takes it: a row for each node, arc and graph.
 
-    The rows travel as small integers. `scales` has the factor for each of the three arrays.
+    The rows travel as small integers. `scales` has the factor for each of the three arrays, or
+    a factor for each of its padded columns.
     """
 
     layout: Layout
     nodes: np.ndarray
     arcs: np.ndarray
     graphs: np.ndarray
-    scales: tuple[float, float, float] = (1.0, 1.0, 1.0)
+    scales: tuple[Any, Any, Any] = (1.0, 1.0, 1.0)
 
 
 class Shape(NamedTuple):

@@ -17,7 +17,8 @@ import optax
 from flax import nnx
 
 from downselect.base.arrays import fold
-from downselect.models.network import Widths
+from downselect.models import devices
+from downselect.models.network import Network, Widths
 from downselect.models.packing import Inputs, Items, Ragged, Shape, Stack, pack
 
 Weights = Mapping[str, Any]
@@ -63,6 +64,12 @@ class Progress(NamedTuple):
     weights: Weights
     moments: Any
 
+    @classmethod
+    def of(cls, recipe: Recipe, weights: Weights) -> "Progress":
+        """Before the first step, when the averages are all 0."""
+        moments = jax.eval_shape(recipe.optimizer.init, weights)
+        return cls(weights, jax.tree.map(lambda like: np.zeros(like.shape, like.dtype), moments))
+
 
 class Steps(NamedTuple):
     """For each batch of a stack: its graphs, their labels and shares of the loss, and its rate."""
@@ -82,25 +89,31 @@ class Steps(NamedTuple):
 
 def device() -> str:
     """What the networks run on, such as "cpu"."""
-    devices = jax.local_devices()
-    kind = devices[0].device_kind
-    return kind if len(devices) == 1 else f"{kind} × {len(devices)}"
+    kind, count = devices.local()[0].device_kind, len(devices.local())
+    return kind if count == 1 else f"{kind} × {count}"
 
 
-@functools.partial(jax.jit, static_argnums=0)
 def start(recipe: Recipe, seed: int) -> Progress:
     """Random weights, and an optimiser that has taken no step."""
+    devices.local()  # before anything else can start them
+    if recipe.network is Network:  # NumPy can draw its weights, which saves compiling a program
+        random = np.random.default_rng(seed)
+        drawn = [_weights(Network(recipe.widths, random)) for _ in range(recipe.members or 1)]
+        weights = jax.tree.map(lambda *each: np.stack(each), *drawn) if recipe.members else drawn[0]
+    else:
+        weights = jax.device_get(_random_weights(recipe, seed))
+    return Progress.of(recipe, weights)
 
-    def random_weights(key: jax.Array) -> Weights:
-        _, arrays = nnx.split(recipe.network(recipe.widths, nnx.Rngs(key)))
-        return dict(zip(_paths(arrays), jax.tree.leaves(arrays), strict=True))
+
+@devices.Program
+def _random_weights(recipe: Recipe, seed: int) -> Weights:
+    def of_member(key: jax.Array) -> Weights:
+        return _weights(recipe.network(recipe.widths, nnx.Rngs(key)))
 
     key = jax.random.key(seed, impl=_RANDOM_BITS)
     if recipe.members:
-        weights = jax.vmap(random_weights)(jax.random.split(key, recipe.members))
-    else:
-        weights = random_weights(key)
-    return Progress(weights, recipe.optimizer.init(weights))
+        return jax.vmap(of_member)(jax.random.split(key, recipe.members))
+    return of_member(key)
 
 
 def train(
@@ -116,6 +129,7 @@ def train(
     A stack comes with its learning rate, or one for each batch.
     """
     ragged = Ragged(setup.inputs.layout, rows)
+    progress = jax.device_put(progress, devices.local()[0])  # as the later launches will get it
     for number, (stack, rates) in enumerate(stacks):
         steps, seed = Steps.of(stack, ragged.slotted(labels, stack), rates), fold(key, number)
         # The next stack is packed while this one trains, but no more pile up.
@@ -127,9 +141,9 @@ def train(
 def apply(setup: Setup, weights: Weights, rows: np.ndarray) -> Items:
     """The network's outputs for `rows`, and for their nodes and arcs if it has any."""
     recipe, inputs, shape = setup
-    if jax.default_backend() != "cpu":
+    if devices.accelerated():
         shape = Shape(*(_ACCELERATOR_FACTOR * size for size in shape))
-    depth = _SCORING_DEPTH * jax.local_device_count()
+    depth = _SCORING_DEPTH * len(devices.local())
     weights = jax.device_put(weights)
     ragged, widths = Ragged(inputs.layout, rows), recipe.widths
     members = (recipe.members,) if recipe.members else ()
@@ -153,7 +167,7 @@ def apply(setup: Setup, weights: Weights, rows: np.ndarray) -> Items:
     return out
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@devices.Program
 def train_stack(
     recipe: Recipe, progress: Progress, steps: Steps, scales: Any, count: int, seed: int
 ) -> Progress:
@@ -176,7 +190,7 @@ def train_stack(
     return jax.lax.fori_loop(0, count, take_step, progress)
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@devices.Program
 def apply_stack(recipe: Recipe, weights: Weights, graphs: jraph.GraphsTuple, scales: Any) -> Any:
     """The outputs for a stack of batches, shared out over the devices if there are several."""
 
@@ -187,18 +201,28 @@ def apply_stack(recipe: Recipe, weights: Weights, graphs: jraph.GraphsTuple, sca
 
         return jax.lax.map(one, graphs)
 
-    devices = jax.local_devices()
-    if len(devices) == 1 or len(graphs.n_node) % len(devices):
+    count = len(devices.local())
+    if count == 1 or len(graphs.n_node) % count:
         return each(weights, graphs, scales)
     whole, split = jax.P(), jax.P("batches")
-    mesh = jax.sharding.Mesh(np.array(devices), ("batches",))
+    mesh = jax.sharding.Mesh(np.array(devices.local()), ("batches",))
     shared_out = jax.shard_map(each, mesh=mesh, in_specs=(whole, split, whole), out_specs=split)
     return shared_out(weights, graphs, scales)
 
 
 def _each_member(recipe: Recipe, function: Callable[[Weights], Any]) -> Callable[[Weights], Any]:
-    """`function` of one network's weights, as a function of all the members' weights."""
-    return jax.vmap(function) if recipe.members else function
+    """`function` of one network's weights, as a function of all the members' weights.
+
+    A CPU takes the members in turn, since vectorised sums over edges cost it a quarter more.
+    """
+    if not recipe.members:
+        return function
+    return jax.vmap(function) if devices.accelerated() else functools.partial(jax.lax.map, function)
+
+
+def _weights(network: nnx.Module) -> Weights:
+    _, arrays = nnx.split(network)
+    return dict(zip(_paths(arrays), jax.tree.leaves(arrays), strict=True))
 
 
 def _paths(arrays: Any) -> list[str]:
@@ -210,7 +234,9 @@ def _paths(arrays: Any) -> list[str]:
 
 @functools.cache
 def _skeleton(recipe: Recipe) -> tuple[Any, Any]:
-    """The module's definition, and its arrays' tree without their values."""
+    """The module's definition, and a tree like that of its arrays."""
+    if recipe.network is Network:  # quicker to make than to trace
+        return nnx.split(Network(recipe.widths, np.random.default_rng(0)))
     return nnx.split(nnx.eval_shape(lambda: recipe.network(recipe.widths, nnx.Rngs(0))))
 
 
