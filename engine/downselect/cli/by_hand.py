@@ -1,5 +1,7 @@
 """The commands for a study that is driven by hand or by job arrays."""
 
+import atexit
+import gc
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +14,7 @@ from downselect.cli import options as o
 
 app = typer.Typer(rich_help_panel="By hand")
 Ids = Annotated[list[str] | None, typer.Argument(help="Graph ids.", show_default=False)]
+_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000  # more than importing JAX makes; Python's default is 700
 
 
 @app.command()
@@ -65,6 +68,8 @@ def ask(
     study = ds.Study.open(folder)
     if out and out.exists():
         raise InputError(f"{out} exists and may hold results. Name a new file.")
+    if study.settings["strategy"] == "default":
+        _spare_garbage_collection()
     ids = study.pending if pending else hand_out(study, count, id or [])
     try:
         write_handout(study, ids, out, jobs)
@@ -73,6 +78,15 @@ def ask(
         raise
     if not ids:
         print("There is no graph to hand out.", file=sys.stderr)
+
+
+def _spare_garbage_collection() -> None:
+    """Searching JAX's modules for garbage, as they load and at exit, takes a quarter of an `ask`.
+
+    Only for a short process that runs none of the user's code, which may count on being collected.
+    """
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
 
 
 @app.command()

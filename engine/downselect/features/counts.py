@@ -15,7 +15,6 @@ from downselect.base.arrays import mix, offsets, spans
 from downselect.base.records import Arrays
 from downselect.features.cache import Feature
 from downselect.features.encoder import Attributes, encoder_of
-from downselect.features.loops import label_pairs
 from downselect.features.pieces import Piece, pieces
 from downselect.graphs.pool import Pool
 
@@ -93,6 +92,8 @@ def _subtree_rows(part: Piece, attributes: Attributes, depth: int, width: int) -
 
 
 def _pair_rows(part: Piece, attributes: Attributes) -> _Rows:
+    from downselect.features.loops import label_pairs  # loads Numba; cached counts need not
+
     labels, _ = attributes.labels(part.layout)
     tails, heads = part.arcs()
     first_neighbour = offsets(np.bincount(tails, minlength=len(labels)))

@@ -12,7 +12,6 @@ group. This is a regularised Laplacian kernel (Smola and Kondor, 2003).
 import numpy as np
 import scipy.sparse as sparse
 
-from downselect.features.loops import diffuse
 from downselect.features.pieces import Piece
 
 LEAK = 0.005  # a field fades over about (2 · LEAK)^−½ = 10 edges, so it crosses a typical design
@@ -24,6 +23,8 @@ def fields(part: Piece, sources: np.ndarray, weights: np.ndarray, steps: int = S
 
     `sources` has a column for each group, and `weights` has a column for each view.
     """
+    from downselect.features.loops import diffuse  # loads Numba, which cached features need not
+
     nodes, groups = sources.shape
     edges, views = weights.shape
     senders, receivers = part.layout.ends()

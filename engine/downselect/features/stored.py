@@ -44,7 +44,7 @@ class _StoredEncoder:
     folder: Path | None
 
     def __call__(self, pool: Pool) -> "Encoder":
-        from downselect.features.encoder import Encoder  # loads Numba, which `status` must not
+        from downselect.features.encoder import Encoder  # loads SciPy, which `status` must not
 
         if self.folder is None:
             return self.first.derive(Encoder.fit)
