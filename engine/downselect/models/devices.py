@@ -21,11 +21,12 @@ _STARTING = threading.Lock()  # the members of a blend all ask at once
 
 # Sums over a node's edges otherwise come in any order, so that a seeded search would not repeat.
 _ACCELERATOR_OPTIONS = {"xla_gpu_deterministic_ops": True}
-# The networks are small, so compiling takes longer than a fit. These halve it, and cost a step
-# about a tenth. Later versions of XLA have dropped the older emitters, and refuse the option.
+# The networks are small, so compiling takes longer than a fit. This level is quicker to compile
+# at, and no slower to run.
 _CPU_OPTIONS = {"xla_backend_optimization_level": 1, "xla_cpu_prefer_vector_width": 512}
-if jax.__version_info__ <= (0, 10, 2):
-    _CPU_OPTIONS["xla_cpu_use_fusion_emitters"] = False
+# XLA's older emitters compile in half the time, for steps about a sixth slower. Later versions have
+# dropped them, and refuse the option.
+_HASTY_OPTIONS = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 10, 3) else {}
 
 _MIN_AXIS = 64  # shorter axes of offloaded arrays all share one compiled program
 
@@ -57,9 +58,10 @@ class Program:
 
     The program gives the same result each time, and multiplies matrices in full float32, where a
     GPU would round them to TF32. It cannot be called from within another compiled function.
+    With `hasty`, a CPU compiles it sooner and runs it a little slower.
     """
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], hasty: bool = False) -> None:
         functools.update_wrapper(self, function)
 
         @functools.wraps(function)
@@ -68,6 +70,7 @@ class Program:
                 return function(*arguments)
 
         self._precise = precise
+        self._cpu_options = _CPU_OPTIONS | (_HASTY_OPTIONS if hasty else {})
 
     def __call__(self, *arguments: Any) -> Any:
         return self.jitted(*arguments)
@@ -75,7 +78,7 @@ class Program:
     @functools.cached_property
     def jitted(self) -> Any:
         """Made on first use, as the options depend on the devices, and asking starts them."""
-        options = _ACCELERATOR_OPTIONS if accelerated() else _CPU_OPTIONS
+        options = _ACCELERATOR_OPTIONS if accelerated() else self._cpu_options
         return jax.jit(self._precise, static_argnums=0, compiler_options=options)
 
 

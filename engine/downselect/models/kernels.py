@@ -1,6 +1,7 @@
 """Similarities between graphs. Each is 1 between a graph and itself."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -100,7 +101,8 @@ def weighted_sum(kernels: Sequence[Kernel], weights: np.ndarray, known: int) -> 
     )
 
 
-class _Sum(NamedTuple):
+@dataclass(frozen=True)
+class _Sum:
     """A formula that equals any other of the same parts, so that it is compiled only once."""
 
     formulas: tuple[Formula, ...]

@@ -105,7 +105,7 @@ def start(recipe: Recipe, seed: int) -> Progress:
     return Progress.of(recipe, weights)
 
 
-@devices.Program
+@functools.partial(devices.Program, hasty=True)
 def _random_weights(recipe: Recipe, seed: int) -> Weights:
     def of_member(key: jax.Array) -> Weights:
         return _weights(recipe.network(recipe.widths, nnx.Rngs(key)))
@@ -167,7 +167,7 @@ def apply(setup: Setup, weights: Weights, rows: np.ndarray) -> Items:
     return out
 
 
-@devices.Program
+@functools.partial(devices.Program, hasty=True)
 def train_stack(
     recipe: Recipe, progress: Progress, steps: Steps, scales: Any, count: int, seed: int
 ) -> Progress:
@@ -213,7 +213,7 @@ def apply_stack(recipe: Recipe, weights: Weights, graphs: jraph.GraphsTuple, sca
 def _each_member(recipe: Recipe, function: Callable[[Weights], Any]) -> Callable[[Weights], Any]:
     """`function` of one network's weights, as a function of all the members' weights.
 
-    A CPU takes the members in turn, since vectorised sums over edges cost it a quarter more.
+    A CPU takes the members in turn, since vectorising them makes its steps a quarter slower.
     """
     if not recipe.members:
         return function
