@@ -24,12 +24,17 @@ class _Lookup(Pad):
     """The pad's evaluator, reading the table in place of solving."""
 
     def __call__(self, graph: nx.Graph) -> dict[str, Any]:
-        table, layout = _bundled(), layout_of(graph)
-        rows = np.flatnonzero(table["id"] == layout)
-        if not rows.size:
-            raise ds.InputError(f"The table has only symmetric layouts. Use pad() for {layout}.")
-        metrics = {name: float(table[name][rows[0]]) for name in METRICS}
-        return metrics | {name: table[name][rows[0]].astype(float) for name in FIELDS}
+        return look_up(graph)
+
+
+def look_up(graph: nx.Graph) -> dict[str, Any]:
+    """What the pad's evaluator returns for a symmetric layout."""
+    table, layout = _bundled(), layout_of(graph)
+    rows = np.flatnonzero(table["id"] == layout)
+    if not rows.size:
+        raise ds.InputError(f"The table has only symmetric layouts. Use pad() for {layout}.")
+    metrics = {name: float(table[name][rows[0]]) for name in METRICS}
+    return metrics | {name: table[name][rows[0]].astype(float) for name in FIELDS}
 
 
 def replay() -> ds.Problem:

@@ -1,5 +1,6 @@
 """The default against the peers, and against itself with one part taken out."""
 
+import dataclasses
 from typing import Any
 
 import pandas as pd
@@ -7,7 +8,7 @@ import pandas as pd
 import downselect as ds
 from downselect.strategies.default import default_model
 from downselect_benchmarks import pad_table
-from downselect_benchmarks.suite import Bench, title
+from downselect_benchmarks.suite import HEADLINE_SEEDS, Bench, title
 
 PEERS = ("boosted", "wl-gp")
 _COLUMNS = ["strategy", "seeds", "reached", "cost", "cost_ci", "recall", "recall_ci"]
@@ -35,26 +36,26 @@ def forest(bench: Bench) -> pd.DataFrame:
     return joined([table_of(bench.compare(n, ["forest"], seeds=3), n) for n in bench.cases()])
 
 
-def ablations(bench: Bench) -> pd.DataFrame:
-    """What each part of the default earns."""
-    process, structural, plain = default_model().members
-    models = {
-        "no Gaussian process": ds.Blend([structural, plain]),
-        "no structural network": ds.Blend([process, plain]),
-        "no plain network": ds.Blend([process, structural]),
-        "no networks": process,
-        "equal weights": ds.Blend([process, structural, plain], pull=1e3),
-        "no diffusion features": ds.Blend(
-            [ds.GaussianProcess(("near", "subtrees", "pairs", "totals", "flow")), plain]
-        ),
-    }
+def batches(bench: Bench) -> pd.DataFrame:
+    """The cost at the default batch, which grows with the results. The peers get the same."""
     tables = []
-    for name in bench.cases("rc43k", "enamine10k", "nasbench201"):
-        parts = bench.compare(name, {part: ds.Likeliest(models[part]) for part in models}, 3)
-        whole = [run for run in bench.default(name).runs if run.seed in bench.seed_range(3)]
-        together = ds.Comparison(parts.problem, [*whole, *parts.runs], parts.truth, exact=True)
-        tables.append(table_of(together, name))
-    return pd.concat(tables)
+    for name in bench.cases("rc43k-fields", "nasbench201", "nasbenchmacro"):
+        for strategies, seeds in (["default"], HEADLINE_SEEDS), (PEERS, 5):
+            tables.append(table_of(bench.compare(name, strategies, seeds, batch=None), name))
+    return joined(tables)
+
+
+def ablations(bench: Bench) -> pd.DataFrame:
+    """What the networks earn, and what they earn by learning the fields."""
+    process, *ensembles = default_model().members
+    without_fields = [dataclasses.replace(ensemble, fields=False) for ensemble in ensembles]
+    strategies = {
+        "default": ds.Likeliest(),
+        "no networks": ds.Likeliest(process),
+        "no fields": ds.Likeliest(ds.Blend([process, *without_fields])),
+    }
+    names = bench.cases("truss", "water", "grid", "pad", "rc43k-fields")
+    return joined([table_of(bench.compare(name, strategies, 5), name) for name in names])
 
 
 def sizes(bench: Bench) -> pd.DataFrame:

@@ -38,8 +38,8 @@ class Case(NamedTuple):
     """A search to measure.
 
     `source` is a bundled pool's loader, or an outside file's name without its suffix. A case that
-    is `held_out` is never used for tuning. A case with `evaluate` is live: its graphs carry no
-    answers, and a search gets all that the evaluator returns, with its fields.
+    is `held_out` is never used for tuning. A case with `evaluate` is live: a search gets just
+    what the evaluator returns, with its fields. Any other case reveals all of a graph's metrics.
     """
 
     source: Callable[[], ds.Pool] | str
@@ -53,12 +53,14 @@ class Case(NamedTuple):
 
 CASES = {
     "rc43k": Case(tables.rc43k, {"J": "min"}, budget=2500),
+    "rc43k-j": Case(tables.rc43k, {"J": "min"}, budget=2500, evaluate=tables.j_alone),
+    "rc43k-fields": Case(tables.rc43k, {"J": "min"}, budget=2500, evaluate=tables.with_fields),
     # The molecules come in batches of 1% of the pool, as in MolPAL.
     "enamine10k": Case("enamine10k", {"docking_score": "min"}, budget=2100, batch=105),
     "nasbench201": Case("nasbench201", {"cifar10_valid_acc": "max"}, budget=1200),
     "nasbenchmacro": Case("nasbenchmacro", {"mean_acc": "max"}, budget=800),
     "enamine50k": Case("enamine50k", {"docking_score": "min"}, budget=2982, batch=497, top_k=500),
-    "pad": Case(pad_table.pool, {"score": "min"}, budget=2500),
+    "pad": Case(pad_table.pool, {"score": "min"}, budget=2500, evaluate=pad_table.look_up),
     "truss": Case(truss.pool, truss.GOAL, budget=3000, evaluate=truss.evaluate),
     "water": Case(water.pool, water.GOAL, budget=3000, evaluate=water.evaluate),
     "grid": Case(grid.pool, grid.GOAL, budget=3000, evaluate=grid.evaluate, held_out=True),
@@ -115,9 +117,10 @@ class Bench:
         return ds.Problem.replay(pool, **arguments)
 
     def answers(self, name: str) -> ds.Pool:
-        """A case's graphs with their true metrics. A live case is evaluated in full, once."""
-        evaluate, pool = self.known[name].evaluate, _loaded(self._source(name), self.quick)
-        if evaluate is None:
+        """A case's graphs with their true metrics. If they carry none, all are evaluated, once."""
+        case, pool = self.known[name], _loaded(self._source(name), self.quick)
+        evaluate = case.evaluate
+        if evaluate is None or set(case.goal) <= set(pool.layout.graphs):
             return pool
         return pool.with_values(**self.cached(["answers", name], lambda: _metrics(pool, evaluate)))
 

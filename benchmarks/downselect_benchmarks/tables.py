@@ -5,10 +5,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import networkx as nx
 import pandas as pd
 
 import downselect as ds
 from downselect_problems import circuit
+from downselect_problems.circuit.objective import BAND, BOUNDS, make_objective
+from downselect_problems.circuit.problem import evaluate
 
 DATA = Path(__file__).parent / "data"
 
@@ -24,6 +27,16 @@ class Table(NamedTuple):
 def rc43k() -> ds.Pool:
     """The 43,249 bundled circuits, with `components` and the best known `J`."""
     return _joined("rc43k")
+
+
+def j_alone(graph: nx.Graph) -> dict[str, Any]:
+    """What an evaluator of `rc43k` gives if it returns nothing but J."""
+    return {"J": graph.graph["J"]}
+
+
+def with_fields(graph: nx.Graph) -> dict[str, Any]:
+    """All that the live evaluator returns, but with the table's J, which defines the true top."""
+    return evaluate(graph, make_objective("pink", BAND, BOUNDS)) | j_alone(graph)
 
 
 def rc5() -> ds.Pool:

@@ -20,6 +20,7 @@ The networks share these, each of which builds on the next:
     training      the compiled programs that start, train and apply a network
     network       the default architecture, and pooling for others
     packing       graphs of mixed sizes as batches of a few fixed shapes
+    devices       how programs are compiled and run on an accelerator
 
 To add a model, write a class with `score`. Search with it as `ds.Likeliest(model)` or
 `ds.Guided(model)`, and test it with the checks in `ds.CONTRACT`.

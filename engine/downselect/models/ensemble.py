@@ -6,7 +6,8 @@ hundreds of labels for each result, and so teach the network how the designs beh
 """
 
 import dataclasses
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,20 +17,23 @@ import optax
 from downselect.base.records import from_arrays, to_arrays
 from downselect.graphs.pool import Pool
 from downselect.history import History
-from downselect.models import thresholds
-from downselect.models.learner import Learner, NetworkState, Trained
+from downselect.models import thresholds, training
+from downselect.models.learner import Learner, NetworkState, Trained, resumes
 from downselect.models.link import Link
-from downselect.models.packing import Items
+from downselect.models.packing import ARCS_PER_NODE, Items
 from downselect.models.targets import NUMBERS, Targets
 from downselect.protocols import Scores, State
 
 # The weights of the losses beside the thresholds', which has 1. Tuning chose them.
-NUMBERS_WEIGHT = 0.5
-MODES_WEIGHT = 2.0
+NUMBERS_WEIGHT = 1.5
+MODES_WEIGHT = 5.0
 LOCAL_WEIGHT = 2.0
 MIN_NUMBERS = 2  # the numbers' mean loss divides by at least this, so a lone metric counts half
 HUBER_DELTA = 0.5  # larger errors count linearly, so one wild result cannot steer a step
-FIELD_KEEP = 0.9  # fields have too many labels to be learned by heart, so old weights stay useful
+# Fields have too many labels to be learned by heart, so they repay old weights and longer fits.
+FIELD_KEEP = 0.9
+FIELD_STEPS_FACTOR = 1.5
+MIN_FIELD_RATE = 0.005
 CHUNK_NODES = 200_000  # graphs are scored in pieces, so that their nodes' outputs fit in memory
 _GOAL = len(thresholds.THRESHOLDS)  # a graph's first outputs; the targets' follow
 
@@ -43,21 +47,24 @@ class EnsembleState(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Ensemble(Learner):
-    """A deep ensemble (Lakshminarayanan et al., 2017), trained in one vectorised program.
+    """A deep ensemble (Lakshminarayanan et al., 2017), trained in one compiled program.
 
     Each member's score is a sample, and the samples' deviation is the spread. It takes the
     arguments of `Learner`, and these:
 
     Args:
         fields: Whether it learns the fields too, or only the metrics.
-        linked: Whether it scores a graph by the `link` from its predicted summaries. As far as
-            those leave the goal unexplained, the score still comes from the thresholds.
+        linked: Whether it scores a graph by the `link` from its predicted summaries, as far as that
+            is to be trusted. The rest of the score comes from the thresholds.
+        field_network: Takes the place of `network` once the results have fields.
     """
 
+    steps: int = 200
     members: int = 2
     batch: int = 16
     fields: bool = True
     linked: bool = True
+    field_network: Callable[..., Any] | None = None
 
     def score(
         self, key: int, state: State, pool: Pool, history: History, rows: np.ndarray
@@ -67,24 +74,27 @@ class Ensemble(Learner):
         targets, (labels, summaries) = Targets.fit(pool.layout, history, last and last.targets)
         passed = thresholds.labels(history.target)
         labels = labels._replace(graphs=np.hstack([passed, labels.graphs]))
-        learner = dataclasses.replace(self, keep=FIELD_KEEP) if history.fields else self
+        learner = self._for_fields() if targets.has_fields else self
         trained = learner.fit(key, last and last.network, pool, history, labels, loss)
 
         link = None
-        if self.linked and summaries.shape[1]:
+        if self.linked and summaries.shape[1] and history.ok.all():  # no summary shows a failure
             link = Link.fit(key, _with_covariates(summaries, history, history.rows), history.target)
         calibration = thresholds.Calibration.fit(history, lambda known: _logits(trained, known))
 
         def samples_of(chunk: np.ndarray) -> np.ndarray:
             outputs = trained.outputs(chunk)
             samples = calibration(outputs.graphs[..., :_GOAL]).T
-            for member in range(self.members if link else 0):
+            if link is None or not link.trust:
+                return samples
+            for member in range(self.members):
                 predicted = targets.summaries(_of_targets(outputs, member), pool.layout, chunk)
                 linked = link(_with_covariates(predicted, history, chunk))
-                samples[member] = linked + link.unexplained * samples[member]
+                samples[member] += link.trust * (linked - samples[member])
             return samples
 
-        chunks = pool.layout.node_counts[rows].sum() // CHUNK_NODES + 1
+        nodes, arcs = pool.layout.node_counts[rows].sum(), 2 * pool.layout.edge_counts[rows].sum()
+        chunks = max(nodes, arcs // ARCS_PER_NODE) // CHUNK_NODES + 1
         samples = np.hstack([samples_of(chunk) for chunk in np.array_split(rows, chunks)])
         state = to_arrays(EnsembleState(trained.state, targets))
         if self.members == 1:
@@ -99,16 +109,29 @@ class Ensemble(Learner):
         if last is None or not last.targets.has_fields:
             return {}
         widths = last.targets.widths
-        setup = self.setup(pool, history, widths._replace(graphs=_GOAL + widths.graphs), loss)
+        widths = widths._replace(graphs=_GOAL + widths.graphs)
+        setup = self._for_fields().setup(pool, history, widths, loss)
+        if not resumes(last.network, pool, training.start(setup.recipe, 0).weights):
+            return {}  # other settings or another release made the state, and no fit was due
         outputs = Trained(setup, last.network).outputs(rows)
         mean = jax.tree.map(lambda array: array.mean(axis=1, keepdims=True), outputs)
         return last.targets.forecasts(_of_targets(mean, 0), pool.layout, rows)
+
+    def _for_fields(self) -> Learner:
+        return dataclasses.replace(
+            self,
+            network=self.field_network or self.network,
+            steps=int(FIELD_STEPS_FACTOR * self.steps),
+            rate=max(self.rate, MIN_FIELD_RATE),
+            keep=FIELD_KEEP,
+        )
 
 
 @dataclasses.dataclass(frozen=True)
 class Classifier(Ensemble):
     """One network that gives outputs only for whole graphs, and is scored by the thresholds."""
 
+    steps: int = 300
     members: int = 1
     batch: int = 32
     fields: bool = False

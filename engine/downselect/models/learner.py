@@ -91,11 +91,10 @@ class Learner:
         """Learn the `labels` of `history.rows`, and of their nodes and arcs if those have any."""
         labels = jax.tree.map(lambda array: array.astype(np.float32), labels)
         setup = self.setup(pool, history, jax.tree.map(lambda array: array.shape[1], labels), loss)
-        encoder = encoder_of(pool).digest()
         weights, moments = training.start(setup.recipe, key)
         if self._hides_columns:
             weights = _as_if_narrow(weights, setup.recipe.widths, self._seen(pool, history))
-        if last and last.encoder == encoder and _shapes(last.weights) == _shapes(weights):
+        if last and resumes(last, pool, weights):
             weights = {
                 name: self.keep * last.weights[name] + (1 - self.keep) * fresh
                 for name, fresh in weights.items()
@@ -103,7 +102,7 @@ class Learner:
         stacks = self._schedule(key, setup, history.rows)
         progress = training.Progress(weights, moments)
         progress = training.train(setup, progress, stacks, history.rows, labels, key)
-        return Trained(setup, NetworkState(encoder, progress.weights))
+        return Trained(setup, NetworkState(encoder_of(pool).digest(), progress.weights))
 
     def setup(self, pool: Pool, history: History, outputs: Items, loss: Loss) -> Setup:
         """What to compile for this pool and so many outputs, and what the network sees."""
@@ -159,6 +158,11 @@ class Learner:
             rising, falling = FIRST_RATE + elapsed / WARM_UP, (1 - elapsed) / (1 - WARM_UP)
             yield stack, self.rate * np.minimum(rising, falling).clip(0)
             done += stack.used
+
+
+def resumes(last: NetworkState, pool: Pool, fresh: Weights) -> bool:
+    """Whether the `last` weights make sense for this pool, in a network that has `fresh` ones."""
+    return last.encoder == encoder_of(pool).digest() and _shapes(last.weights) == _shapes(fresh)
 
 
 def _shapes(weights: Weights) -> dict[str, tuple[int, ...]]:

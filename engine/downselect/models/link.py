@@ -15,6 +15,7 @@ The relevances maximise the marginal likelihood, so a summary that says nothing 
 from typing import NamedTuple
 
 import numpy as np
+import scipy.linalg
 import scipy.optimize
 from scipy.spatial.distance import cdist
 
@@ -24,6 +25,8 @@ MIN_RESULTS = 16  # with fewer, any handful of summaries seems to explain the go
 MOST_RESULTS = 160  # the cost is cubic, and a function of a few summaries needs no more
 TUNING_STEPS = 25
 SPARSITY = 1.0  # each summary in use costs about this much log likelihood, so chance fits lose
+DOUBT = 1.5  # the summaries' own errors come on top of the link's
+OPTIMISM = 4.0  # the relevances are tuned on the same results, so even noise seems to explain some
 MIN_NOISE = 1e-3  # keeps the matrix well conditioned where the link is exact
 # The start and the bounds of the logarithms of the total relevance, the signal and the noise.
 _START = np.log(0.1), 1.0, -3.0
@@ -31,24 +34,31 @@ _BOUNDS = (-12, 2), (-2, 5), (-8, 1)
 
 
 class Link(NamedTuple):
-    """`unexplained` is the share of the target's variance left in leave-one-out predictions."""
+    """`trust` is 1 for a link that is exact, and 0 for one that may be chance.
+
+    With u the share of the target's variance that leave-one-out predictions leave unexplained,
+
+        trust = max(0, 1 − DOUBT · u · (1 + OPTIMISM · summaries / results))
+    """
 
     points: np.ndarray
     stretch: np.ndarray
     dual: np.ndarray
     constant: float
-    unexplained: float
+    trust: float
 
     @classmethod
     def fit(cls, key: int, summaries: np.ndarray, target: np.ndarray) -> "Link | None":
         """From standardised summaries, with NaN where absent. None if there is too little."""
         whole = np.flatnonzero(np.isfinite(summaries).all(axis=1))
-        if len(whole) < MIN_RESULTS or not summaries.shape[1] or not np.ptp(target[whole]):
+        if len(whole) < MIN_RESULTS or not summaries.shape[1]:
             return None
         # The best results matter most. A sample of the others keeps the link true for poor graphs.
         order = whole[best_first(target[whole])]
         np.random.default_rng(key).shuffle(order[MOST_RESULTS // 3 :])
         points, target = summaries[order[:MOST_RESULTS]], target[order[:MOST_RESULTS]]
+        if not np.ptp(target):
+            return None
 
         *relevances, signal, noise = np.exp(_tuned(points, target))
         stretch = np.sqrt(3 * np.array(relevances))
@@ -58,7 +68,8 @@ class Link(NamedTuple):
         dual = inverse @ target
         # Rasmussen and Williams, 2006, equation 5.12.
         unexplained = np.mean((dual / np.diag(inverse)) ** 2) / target.var()
-        return cls(points, stretch, signal * dual, dual.sum(), min(unexplained, 1.0))
+        unexplained *= 1 + OPTIMISM * len(relevances) / len(points)
+        return cls(points, stretch, signal * dual, dual.sum(), max(0.0, 1 - DOUBT * unexplained))
 
     def __call__(self, summaries: np.ndarray) -> np.ndarray:
         return self.constant + _matern(cdist(summaries * self.stretch, self.points)) @ self.dual

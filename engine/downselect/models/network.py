@@ -116,6 +116,13 @@ class Network(nnx.Module):
         return outputs if widths.node_outputs or widths.edge_outputs else outputs.graphs
 
 
+class DeepNetwork(Network):
+    """Two layers more, which pay only where fields give the labels to train them."""
+
+    def __init__(self, widths: Widths, rngs: nnx.Rngs | np.random.Generator) -> None:
+        super().__init__(widths, rngs, depth=6)
+
+
 def _layer(
     graphs: jraph.GraphsTuple,
     nodes: jax.Array,

@@ -69,7 +69,7 @@ class Targets(NamedTuple):
         pooled = np.hstack([of_nodes, of_edges])
         every = np.column_stack([pooled, *map(history.metric, others), of_arrays])
         kept_pooled, kept_numbers = _chosen(every, pooled.shape[1])
-        numbers = _normal_scores(every[:, kept_numbers])
+        numbers = Scale.fit(every[:, kept_numbers]).apply(every[:, kept_numbers])
         scale = Scale.fit(pooled[:, kept_pooled])
 
         unused = np.full((len(history), NUMBERS - numbers.shape[1]), np.nan)
@@ -101,15 +101,6 @@ class Targets(NamedTuple):
             **self.edges.forecasts(outputs.arcs, layout, rows),
             **self.arrays.forecasts(outputs.graphs[:, NUMBERS:]),
         }
-
-
-def _normal_scores(table: np.ndarray) -> np.ndarray:
-    """Of each column. Ranks resolve best where the search has gathered most results."""
-    scores = np.full(table.shape, np.nan)
-    for column, values in enumerate(table.T):
-        given = np.isfinite(values)
-        scores[given, column] = ranking.normal_scores(values[given])
-    return scores
 
 
 def _chosen(table: np.ndarray, pooled: int) -> tuple[np.ndarray, np.ndarray]:

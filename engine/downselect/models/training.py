@@ -18,7 +18,7 @@ from flax import nnx
 
 from downselect.base.arrays import fold
 from downselect.models import devices
-from downselect.models.network import Network, Widths
+from downselect.models.network import DeepNetwork, Network, Widths
 from downselect.models.packing import Inputs, Items, Ragged, Shape, Stack, pack
 
 Weights = Mapping[str, Any]
@@ -27,6 +27,7 @@ Weights = Mapping[str, Any]
 Loss = Callable[[Items, Items], jax.Array]
 """From a batch's outputs and labels to a number for each graph."""
 
+_OURS = Network, DeepNetwork  # these also take NumPy's random numbers
 _RANDOM_BITS = "unsafe_rbg"  # compiles faster than JAX's default, and is as good for this
 _ACCELERATOR_FACTOR = 64  # an accelerator wants few, large launches
 _SCORING_DEPTH = 16  # batches in one launch, for each device
@@ -96,9 +97,9 @@ def device() -> str:
 def start(recipe: Recipe, seed: int) -> Progress:
     """Random weights, and an optimiser that has taken no step."""
     devices.local()  # before anything else can start them
-    if recipe.network is Network:  # NumPy can draw its weights, which saves compiling a program
+    if recipe.network in _OURS:  # NumPy can draw its weights, which saves compiling a program
         random = np.random.default_rng(seed)
-        drawn = [_weights(Network(recipe.widths, random)) for _ in range(recipe.members or 1)]
+        drawn = [_weights(_made(recipe, random)) for _ in range(recipe.members or 1)]
         weights = jax.tree.map(lambda *each: np.stack(each), *drawn) if recipe.members else drawn[0]
     else:
         weights = jax.device_get(_random_weights(recipe, seed))
@@ -225,6 +226,10 @@ def _weights(network: nnx.Module) -> Weights:
     return dict(zip(_paths(arrays), jax.tree.leaves(arrays), strict=True))
 
 
+def _made(recipe: Recipe, random: Any) -> Any:
+    return recipe.network(recipe.widths, random)
+
+
 def _paths(arrays: Any) -> list[str]:
     """The name of each leaf, in the order of `jax.tree.leaves`."""
     paths = (path for path, _ in jax.tree.leaves_with_path(arrays))
@@ -235,8 +240,8 @@ def _paths(arrays: Any) -> list[str]:
 @functools.cache
 def _skeleton(recipe: Recipe) -> tuple[Any, Any]:
     """The module's definition, and a tree like that of its arrays."""
-    if recipe.network is Network:  # quicker to make than to trace
-        return nnx.split(Network(recipe.widths, np.random.default_rng(0)))
+    if recipe.network in _OURS:  # quicker to make than to trace
+        return nnx.split(_made(recipe, np.random.default_rng(0)))
     return nnx.split(nnx.eval_shape(lambda: recipe.network(recipe.widths, nnx.Rngs(0))))
 
 

@@ -16,6 +16,7 @@ from downselect.history import History
 from downselect.models.blend import Blend
 from downselect.models.ensemble import Ensemble
 from downselect.models.gaussian import GaussianProcess
+from downselect.models.network import DeepNetwork
 from downselect.models.training import device
 from downselect.protocols import EXPECTED, Forecaster, Model, Outlook, Proposal, Recall, State
 from downselect.strategies import fitting, priors, recall
@@ -31,8 +32,9 @@ MIN_RESULTS = 8  # with fewer, a model ranks no better than chance
 
 def default_model() -> Blend:
     """Each member is the best on some kind of pool; docs/benchmarks.md has the ablations."""
-    structural = Ensemble(linked=False)
-    plain = Ensemble(structural=False, keep=0.0)
+    # With hundreds of inputs, a network learns its results by heart unless it learns slowly.
+    structural = Ensemble(linked=False, rate=0.0025)
+    plain = Ensemble(structural=False, keep=0.0, field_network=DeepNetwork)
     return Blend([GaussianProcess(), structural, plain])
 
 

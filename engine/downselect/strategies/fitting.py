@@ -111,11 +111,14 @@ class Forecasts(NamedTuple):
     arrays: Arrays
 
     def of(self, batch: np.ndarray) -> dict[str, np.ndarray]:
-        """The forecasts for `batch`, or none unless all of its graphs were scored."""
-        if not np.isin(batch, self.rows).all():
-            return {}
-        at = np.searchsorted(self.rows, batch)
-        return {name: values[at] for name, values in self.arrays.items()}
+        """The forecasts for `batch`. They are NaN for a graph that was not scored."""
+        scored = np.isin(batch, self.rows)
+        at, forecasts = np.searchsorted(self.rows, batch[scored]), {}
+        for name, values in self.arrays.items():
+            precision = np.promote_types(values.dtype, np.float32)
+            forecasts[name] = np.full((len(batch), *values.shape[1:]), np.nan, precision)
+            forecasts[name][scored] = values[at]
+        return forecasts
 
 
 def refitted(

@@ -11,7 +11,7 @@ from downselect.base.arrays import best_first, fold
 from downselect.base.records import from_arrays, to_arrays
 from downselect.graphs.pool import Pool
 from downselect.history import History
-from downselect.protocols import EXPECTED, Model, Outlook, Proposal, Scores, State
+from downselect.protocols import EXPECTED, Forecaster, Model, Outlook, Proposal, Scores, State
 from downselect.strategies import rules
 from downselect.strategies.posterior import is_learnable
 from downselect.strategies.random import at_random
@@ -51,10 +51,13 @@ class Guided:
             of_free = _first(scores, len(history.free))
             picked = self.rule(fold(key, "rule"), of_free, pool, history, count)
         forecasts = {EXPECTED: ndtr(scores.mean), **scores.forecasts}
+        said = {name: values[picked] for name, values in forecasts.items()}
+        if isinstance(self.model, Forecaster) and len(picked):
+            said = {**self.model.forecast(scores.state, pool, history, rows[picked]), **said}
         return Proposal(
             history.free[picked],
             to_arrays(GuidedState(scores.state, history.digests)),
-            forecasts={name: values[picked] for name, values in forecasts.items()},
+            forecasts=said,
             outlook=Outlook(rows[best_first(scores.mean)].astype(np.int32)),
         )
 
