@@ -17,6 +17,7 @@ app = typer.Typer()
 PARTS = {
     "peers": "searches.peers",
     "forest": "searches.forest",
+    "batches": "searches.batches",
     "ablations": "searches.ablations",
     "sizes": "searches.sizes",
     "classifiers": "talk.classifiers",

@@ -35,7 +35,7 @@ Settings = Annotated[
     Names, _option(_PROBLEM, "name=value, for a problem or a file format.", "--option", "-o")
 ]
 Budget = Annotated[int | None, _option(_SEARCH, "Evaluations to spend in all.")]
-Batch = Annotated[int | None, _option(_SEARCH, "Graphs to choose at a time.")]
+Batch = Annotated[int | None, _option(_SEARCH, "Graphs to choose at a time (10, then more).")]
 TopK = Annotated[int | None, _option(_SEARCH, "How many of the best to find (100).")]
 Seed = Annotated[int | None, _option(_SEARCH, "The same seed gives the same search (0).")]
 Strategy = Annotated[str | None, _option(_SEARCH, "A strategy's name, or file.py:name.")]
