@@ -62,6 +62,25 @@ def pool_file(tmp_path, graphs, value):
     return tmp_path / "pool.jsonl.gz"
 
 
+SAVED = {
+    "clean": lambda text: text,
+    "european": lambda text: text.replace(",", ";").replace(".", ","),
+    "tabs": lambda text: text.replace(",", "\t"),
+    "bom and crlf": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "title and blanks": lambda text: "My results, May\n\n" + text.replace("\n", "\n,,\n"),
+    "spaces": lambda text: text.replace(",", " , "),
+    "capitals": lambda t: (
+        t.replace("id,", "ID,").replace("graph,", "Graph,").replace(",J\n", ",j\n")
+    ),
+}
+
+
+@pytest.fixture(params=SAVED)
+def saved(request):
+    """Turns a clean table's text into one of the forms in which people save it."""
+    return SAVED[request.param]
+
+
 @pytest.fixture
 def cli(tmp_path):
     """Run the real command in the test's folder. It must exit with `status`, and no traceback."""

@@ -48,7 +48,11 @@ def batches(bench: Bench) -> pd.DataFrame:
 def ablations(bench: Bench) -> pd.DataFrame:
     """What the networks earn, and what they earn by learning the fields."""
     process, *ensembles = default_model().members
-    without_fields = [dataclasses.replace(ensemble, fields=False) for ensemble in ensembles]
+    without_fields = [
+        dataclasses.replace(each, fields=False)
+        for each in ensembles
+        if isinstance(each, ds.Ensemble)
+    ]
     strategies = {
         "default": ds.Likeliest(),
         "no networks": ds.Likeliest(process),

@@ -40,7 +40,7 @@ class Recipe(NamedTuple):
 
     `network(widths, rngs)` makes a Flax module from a batch to a row of outputs for each graph.
     `optimizer` gives the direction of a step, which the learning rate then scales. With `members`,
-    so many networks are trained side by side: the weights get a first axis of that length, and the
+    so many networks are trained together: the weights get a first axis of that length, and the
     outputs a second.
     """
 

@@ -84,20 +84,6 @@ def test_graphml_folder(tmp_path):
         ds.Pool.read(tmp_path)
 
 
-SAVED = {
-    "clean": lambda text: text,
-    "european": lambda text: text.replace(",", ";").replace(".", ","),
-    "tabs": lambda text: text.replace(",", "\t"),
-    "bom and crlf": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
-    "title and blanks": lambda text: "My results, May\n\n" + text.replace("\n", "\n,,\n"),
-    "spaces": lambda text: text.replace(",", " , "),
-    "capitals": lambda t: (
-        t.replace("id,", "ID,").replace("graph,", "Graph,").replace(",J\n", ",j\n")
-    ),
-}
-
-
-@pytest.mark.parametrize("saved", SAVED)
 def test_node_and_edge_tables(tmp_path, saved):
     tables = {
         "nodes": "graph,node,label,mass\n007,1,R,0.5\n007,2,C,\n8,1,R,2.25\n",
@@ -105,7 +91,7 @@ def test_node_and_edge_tables(tmp_path, saved):
         "graphs": "id,cost\n007,1.5e-3\n8,\n",
     }
     for name, table in tables.items():
-        (tmp_path / f"{name}.csv").write_bytes(SAVED[saved](table).encode())
+        (tmp_path / f"{name}.csv").write_bytes(saved(table).encode())
     first, second = ds.Pool.read(tmp_path)
     assert first.graph == {"id": "007", "cost": 0.0015} and second.graph == {"id": "8"}
     assert dict(first.nodes(data=True)) == {"1": {"label": "R", "mass": 0.5}, "2": {"label": "C"}}

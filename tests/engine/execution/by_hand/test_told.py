@@ -13,15 +13,6 @@ import downselect as ds
 from downselect.execution.by_hand.handouts import hand_out, write_handout
 from downselect.execution.by_hand.told import tell_files
 
-SAVED = {
-    "clean": lambda text: text,
-    "european": lambda text: text.replace(",", ";").replace(".", ","),
-    "tabs": lambda text: text.replace(",", "\t"),
-    "bom and crlf": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
-    "title and blanks": lambda text: "My results, May\n\n" + text.replace("\n", "\n,,\n"),
-    "spaces": lambda text: text.replace(",", " , "),
-    "capitals": lambda text: text.replace("id,J", "ID,j"),
-}
 IDS = ["007", "b", "c", "=1+1", "1.1", "1.10", "pad ", "1E5", "100000"]
 
 
@@ -55,9 +46,8 @@ def job(study, id):
     return Path(next(csv.DictReader(table.read_text().splitlines()))["job"], "result.json")
 
 
-@pytest.mark.parametrize("saved", SAVED)
 def test_results_as_spreadsheets_save_them(study, saved):
-    tell(study, SAVED[saved]("id,J\n007,0.25\nb,-1.125\nc,\n'=1+1,failed\npad ,2\n"))
+    tell(study, saved("id,J\n007,0.25\nb,-1.125\nc,\n'=1+1,failed\npad ,2\n"))
     assert values(study) == {"007": 0.25, "b": -1.125, "=1+1": "failed", "pad ": 2}
 
 
