@@ -76,7 +76,8 @@ class Scores(NamedTuple):
     `mean` is on that target's scale, the normal scores of the ranks, where higher is better.
     `spread` is a standard deviation, and `samples` has a row for each draw or committee member.
     `forecasts` is passed on as in `Proposal`: an array named like one that `evaluate` returns is
-    a predicted field, and gets a PMSE map in the report.
+    a predicted field, and gets a PMSE map in the report. `weight` is the model's claim to a share of
+    a `Blend`, until its predictions have been tested.
     """
 
     mean: np.ndarray
@@ -84,6 +85,7 @@ class Scores(NamedTuple):
     samples: np.ndarray | None = None
     state: State = {}
     forecasts: Mapping[str, np.ndarray] = {}
+    weight: float = 1.0
 
 
 @runtime_checkable

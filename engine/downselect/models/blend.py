@@ -38,8 +38,8 @@ class Blend:
     forecasts are passed on.
 
     Args:
-        pull: How strongly the weights are drawn towards equal ones. The default keeps the first
-            few batches from silencing a member.
+        pull: How strongly the weights are drawn towards the members' claims. The default keeps the
+            first few batches from silencing a member.
         memory: How much a result counts beside the one after it. The default halves in 230.
     """
 
@@ -56,7 +56,7 @@ class Blend:
         scores, members = _score_each(self.members, key, last.members, pool, history, rows)
         tested = last.tested.with_tested(last.latest, history)
         record = Record.of(tested, history, self.memory)
-        weights = record.weights(self.pull)
+        weights = record.weights(np.array([each.weight for each in scores]), self.pull)
 
         means = np.array([each.mean for each in scores], np.float32)
         mean = weights @ means

@@ -27,13 +27,16 @@ from downselect.protocols import Scores, State
 # The weights of the losses beside the thresholds', which has 1. Tuning chose them.
 NUMBERS_WEIGHT = 1.5
 MODES_WEIGHT = 5.0
-LOCAL_WEIGHT = 2.0
+LOCAL_WEIGHT = 4.0
 MIN_NUMBERS = 2  # the numbers' mean loss divides by at least this, so a lone metric counts half
 HUBER_DELTA = 0.5  # larger errors count linearly, so one wild result cannot steer a step
 # Fields have too many labels to be learned by heart, so they repay old weights and longer fits.
 FIELD_KEEP = 0.9
-FIELD_STEPS_FACTOR = 1.5
+FIELD_EPOCHS = 200
 MIN_FIELD_RATE = 0.005
+# A goal that follows from fields on nodes or edges is predicted far better by way of those than
+# by any other model, and from the first batch on.
+LINK_CLAIM = 16.0
 CHUNK_NODES = 200_000  # graphs are scored in pieces, so that their nodes' outputs fit in memory
 _GOAL = len(thresholds.THRESHOLDS)  # a graph's first outputs; the targets' follow
 
@@ -56,7 +59,7 @@ class Ensemble(Learner):
         fields: Whether it learns the fields too, or only the metrics.
         linked: Whether it scores a graph by the `link` from its predicted summaries, as far as that
             is to be trusted. The rest of the score comes from the thresholds.
-        field_network: Takes the place of `network` once the results have fields.
+        field_network, field_steps: Take the places of `network` and `steps` once there are fields.
     """
 
     steps: int = 200
@@ -65,6 +68,7 @@ class Ensemble(Learner):
     fields: bool = True
     linked: bool = True
     field_network: Callable[..., Any] | None = None
+    field_steps: int = 300
 
     def score(
         self, key: int, state: State, pool: Pool, history: History, rows: np.ndarray
@@ -99,7 +103,9 @@ class Ensemble(Learner):
         state = to_arrays(EnsembleState(trained.state, targets))
         if self.members == 1:
             return Scores(samples[0], state=state)
-        return Scores(samples.mean(axis=0), samples.std(axis=0, ddof=1), samples, state)
+        weight = 1 + LINK_CLAIM * link.reliance(len(targets.pooled)) if link else 1
+        spread = samples.std(axis=0, ddof=1)
+        return Scores(samples.mean(axis=0), spread, samples, state, weight=weight)
 
     def forecast(
         self, state: State, pool: Pool, history: History, rows: np.ndarray
@@ -121,7 +127,8 @@ class Ensemble(Learner):
         return dataclasses.replace(
             self,
             network=self.field_network or self.network,
-            steps=int(FIELD_STEPS_FACTOR * self.steps),
+            steps=self.field_steps,
+            epochs=FIELD_EPOCHS,
             rate=max(self.rate, MIN_FIELD_RATE),
             keep=FIELD_KEEP,
         )

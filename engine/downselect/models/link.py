@@ -71,6 +71,10 @@ class Link(NamedTuple):
         unexplained *= 1 + OPTIMISM * len(relevances) / len(points)
         return cls(points, stretch, signal * dual, dual.sum(), max(0.0, 1 - DOUBT * unexplained))
 
+    def reliance(self, count: int) -> float:
+        """The part of the trust that rests on the first `count` summaries."""
+        return float(self.trust * self.stretch[:count].sum() / self.stretch.sum())
+
     def __call__(self, summaries: np.ndarray) -> np.ndarray:
         return self.constant + _matern(cdist(summaries * self.stretch, self.points)) @ self.dual
 

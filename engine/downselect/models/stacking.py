@@ -3,9 +3,10 @@
 With the members' earlier predictions as the columns of P, and the targets that then came as y, the
 weights solve
 
-    min ‖D (P w − y)‖² + pull² ‖w − 1 / m‖²   over w ≥ 0,
+    min ‖D (P w − y)‖² + pull² ‖w − c‖²   over w ≥ 0,
 
-and are scaled to add up to 1. There are m members, and the diagonal D lets older results fade.
+and are scaled to add up to 1. The shares c are what the members claim, which are usually equal.
+The diagonal D lets older results fade.
 The same predictions show by what factor the blend's spread was too narrow or too wide.
 """
 
@@ -86,12 +87,12 @@ class Record(NamedTuple):
         table *= fading
         return cls(table[:-1], table[-1], tested.spreads[positions], float(left @ fading**2))
 
-    def weights(self, pull: float) -> np.ndarray:
+    def weights(self, claims: np.ndarray, pull: float) -> np.ndarray:
         """A weight for each member."""
-        equal = np.full(len(self.means), 1 / len(self.means))
-        matrix = np.vstack([self.means.T, pull * np.eye(len(equal))])
-        solution = scipy.optimize.nnls(matrix, np.append(self.target, pull * equal))[0]
-        return solution / solution.sum() if solution.any() else equal
+        claimed = claims / claims.sum()
+        matrix = np.vstack([self.means.T, pull * np.eye(len(claimed))])
+        solution = scipy.optimize.nnls(matrix, np.append(self.target, pull * claimed))[0]
+        return solution / solution.sum() if solution.any() else claimed
 
     def spread_factor(self, weights: np.ndarray) -> float:
         """The root mean square of the blend's errors, each in units of its spread."""

@@ -34,7 +34,7 @@ def default_model() -> Blend:
     """Each member is the best on some kind of pool; docs/benchmarks.md has the ablations."""
     # With hundreds of inputs, a network learns its results by heart unless it learns slowly.
     structural = Ensemble(linked=False, rate=0.0025)
-    plain = Ensemble(structural=False, keep=0.0, field_network=DeepNetwork)
+    plain = Ensemble(structural=False, keep=0.0, field_network=DeepNetwork, field_steps=600)
     return Blend([GaussianProcess(), structural, plain])
 
 
