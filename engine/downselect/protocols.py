@@ -76,8 +76,8 @@ class Scores(NamedTuple):
     `mean` is on that target's scale, the normal scores of the ranks, where higher is better.
     `spread` is a standard deviation, and `samples` has a row for each draw or committee member.
     `forecasts` is passed on as in `Proposal`: an array named like one that `evaluate` returns is
-    a predicted field, and gets a PMSE map in the report. `weight` is the model's claim to a share of
-    a `Blend`, until its predictions have been tested.
+    a predicted field, and gets a PMSE map in the report. `weight` is the model's claim to a share
+    of a `Blend`, until its predictions have been tested.
     """
 
     mean: np.ndarray

@@ -4,8 +4,11 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from downselect.analysis.tables import RuledEvaluation
 from downselect.evaluation import Fault, Origin, Ruling, Status
+from downselect.history import History
 
 
 def limits_text(limits: Mapping[str, tuple[float, float]]) -> str:
@@ -19,6 +22,12 @@ def limits_text(limits: Mapping[str, tuple[float, float]]) -> str:
 
 def counts_text(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+
+
+def fields_text(history: History) -> str:
+    """What was taken for a field in the latest result that worked. The others are not read."""
+    fields = history.take(np.flatnonzero(history.ok)[-1:]).fields
+    return ", ".join(f"{name} ({field.support})" for name, field in fields.items())
 
 
 def uncharged_text(attempts: Sequence[RuledEvaluation]) -> str:

@@ -12,6 +12,8 @@ from downselect.graphs.layout import Layout
 from downselect.graphs.naming import Names
 from downselect.history import History
 
+_CLEAR_MAJORITY = 2  # to one, which leaves room for the batch that was chosen on the old kind
+
 
 class Pair(NamedTuple):
     """A forecast for the graph at `row`, and the field that came, in the same shape.
@@ -80,7 +82,12 @@ def pmse_table(found: list[Pair], support: Support, layout: Layout) -> pd.DataFr
 
 def _pairs(history: History, name: str) -> Iterator[Pair]:
     support, values = history.fields[name]
-    for row, said, actual in zip(history.rows.tolist(), history.forecasts, values, strict=True):
+    # A field may change its kind, as from nodes to edges. Forecasts go on being made for the old
+    # kind until the new one is the commonest and a fit has seen that, so those are left out.
+    of_this_kind = np.cumsum([actual is not None for actual in values])
+    of_others = np.cumsum([name in extras.bulky for extras in history.extras]) - of_this_kind
+    for at in np.flatnonzero(of_this_kind > _CLEAR_MAJORITY * of_others):
+        row, said, actual = int(history.rows[at]), history.forecasts[at], values[at]
         if actual is None or (predicted := np.asarray(said.get(name))).dtype.kind not in "biuf":
             continue
         if support == Support.EDGES:  # the value under whichever key was given

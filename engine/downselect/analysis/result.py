@@ -210,6 +210,7 @@ class Result:
             "Evaluated": f"{len(trials):,} of {len(self.pool):,} graphs ({share:.1%})",
             "Results": facts.counts_text(counts),
             "Not charged": facts.uncharged_text(self._attempts),
+            "Fields": facts.fields_text(self.history),
             "Best": self._shortfall(),
             "Recall": self._recall_text(),
             "Strategy": "{strategy}, seed {seed}".format(**self.study.settings),

@@ -39,6 +39,8 @@ def _catalogue(settings: dict[str, Any], folder: Path) -> Catalogue:
     if not isinstance(parts, dict) or not parts:
         raise InputError("There are no parts. Give each a table, such as [parts.pump].")
     rules = settings.get("rules", [])
+    if isinstance(rules, dict):
+        raise InputError("Rules such as acyclic go above the first [table]. Remove [rules].")
     rules = rules if isinstance(rules, list) else [rules]
     settings["rules"] = [_function(reference, folder) for reference in rules]
     if "rewrite" in settings:

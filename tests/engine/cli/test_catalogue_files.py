@@ -81,6 +81,7 @@ def test_a_file_from_windows_is_read(file):
         (TREES.replace("has_a_hub", "hub"), "rules.py defines no 'hub'"),
         (TREES.replace("rules.py", "gone.py"), "Cannot load 'gone.py:has_a_hub'"),
         ("[[parts]]\ncount = 1", r"such as \[parts.pump\]"),
+        ("[rules]\nacyclic = true\n[parts.a]\ncount = 1", r"Remove \[rules\]"),
     ],
 )
 def test_a_mistake_is_named_with_its_file(file, text, message):

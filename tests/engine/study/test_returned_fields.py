@@ -288,3 +288,25 @@ def test_a_result_that_was_saved_outside_the_study_keeps_its_fields():
     assert rescue.save("a-study", rescue.Rescued("0", 1, None, "", outcome))
     [taken] = rescue.take("a-study")
     assert dict(taken.outcome.extras) == {"flow": {(0, 1): 0.1}}
+
+
+def test_the_facts_say_how_the_latest_fields_were_read():
+    study = ds.Study(ds.Problem([nx.path_graph(3)], goal="min"), strategy="random")
+    study.tell("0", {"value": 1, "T": {0: 1.0}, "q": {(0, 1): 2.0}, "slip": {0: 1.0, "air": 2.0}})
+    assert study.result().facts()["Fields"] == "T (nodes), q (edges), slip (array)"
+
+
+def test_a_forecast_for_nodes_is_not_compared_with_what_came_for_edges():
+    class SaysNodes:
+        def propose(self, key, state, pool, history, count):
+            field = history.fields.get("x")
+            said = 1000.0 if field and field.support == "nodes" else 2.0
+            return ds.Proposal(history.free[:count], forecasts={"x": np.full((count, 4, 1), said)})
+
+    def evaluate(graph):
+        keys = graph.nodes if int(graph.graph["id"]) < 6 else graph.edges
+        return {"value": 1.0, "x": dict.fromkeys(keys, 1.0)}
+
+    problem = ds.Problem([nx.cycle_graph(4) for _ in range(30)], evaluate, "min")
+    result = ds.search(problem, budget=30, batch=3, strategy=SaysNodes())
+    assert result.pmse("x")["pmse"].tolist() == [1.0] * 4

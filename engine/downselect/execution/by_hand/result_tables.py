@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -21,6 +22,8 @@ _BOOKKEEPING = ("id", "status", "reason", "seconds", "round", "origin", "job")
 _MORE_BOOKKEEPING = ("fault", "fidelity", "repeat", "version", "cost")
 # A spreadsheet keeps this many digits of a number.
 _DIGITS = 15
+# A list such as [0,5, 1,25] or [0,5; 1,25]: some commas lie between digits, and some gaps do not.
+_DECIMAL_COMMAS = re.compile(r"(?=.*\d,\d)(?=.*\d(, |;))[][\d\s,;eE+-]+")
 
 
 def read_table(path: Path, study: Study) -> Iterator[tuple[int, Any]]:
@@ -63,12 +66,17 @@ def _values(
             number = sheet.number(place, cell)
             if number is None and name in required:
                 raise InputError(f"{place}: {name} is {cell!r}. Give a number, or the word failed.")
-            yield name, _text_or_field(cell) if number is None else number
+            yield name, _text_or_field(place, cell) if number is None else number
 
 
-def _text_or_field(cell: str) -> Any:
+def _text_or_field(place: str, cell: str) -> Any:
     """A cell holds a field as a JSON list or object."""
     if cell.startswith(("[", "{")):
+        if _DECIMAL_COMMAS.fullmatch(cell):
+            raise InputError(
+                f"{place}: the commas in {cell!r:.60} may be decimal marks. "
+                "Write a list with decimal points, as in [0.5, 1.25]."
+            )
         with suppress(ValueError, RecursionError):
             return json.loads(cell)
     return cell

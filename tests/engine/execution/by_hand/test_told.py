@@ -187,3 +187,11 @@ def test_a_value_that_a_spreadsheet_rounded_is_the_one_told_before(study):
     tell(study, "id,J\nb,0.12345678901234567\n")
     tell(study, "id,J\nb,0.123456789\nc,2\n")
     assert values(study) == {"b": 0.12345678901234567, "c": 2}
+
+
+@pytest.mark.parametrize("cell", ["[0,5, 1,25]", '"[0,5; 1,25]"'])
+def test_a_list_with_decimal_commas_is_not_read_as_twice_as_many_numbers(study, cell):
+    with pytest.raises(ds.InputError, match="decimal marks"):
+        tell(study, f"id;J;curve\nb;1,5;{cell}\n")
+    tell(study, "id;J;curve\nb;1,5;[[0,5], [1,25]]\n")
+    assert study.result(refresh=False).outcome("b")["curve"] == [[0, 5], [1, 25]]
