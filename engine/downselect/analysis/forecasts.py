@@ -86,7 +86,7 @@ def _pairs(history: History, name: str) -> Iterator[Pair]:
     # kind until the new one is the commonest and a fit has seen that, so those are left out.
     of_this_kind = np.cumsum([actual is not None for actual in values])
     of_others = np.cumsum([name in extras.bulky for extras in history.extras]) - of_this_kind
-    for at in np.flatnonzero(of_this_kind > _CLEAR_MAJORITY * of_others):
+    for at in np.flatnonzero(of_this_kind > _CLEAR_MAJORITY * of_others).tolist():
         row, said, actual = int(history.rows[at]), history.forecasts[at], values[at]
         if actual is None or (predicted := np.asarray(said.get(name))).dtype.kind not in "biuf":
             continue
