@@ -58,7 +58,7 @@ def ablations(bench: Bench) -> pd.DataFrame:
         "no networks": ds.Likeliest(process),
         "no fields": ds.Likeliest(ds.Blend([process, *without_fields])),
     }
-    names = bench.cases("truss", "water", "grid", "pad", "rc43k-fields")
+    names = bench.cases("truss", "water", "grid", "pad", "rc43k-fields", "nasbench201")
     return joined([table_of(bench.compare(name, strategies, 5), name) for name in names])
 
 

@@ -26,7 +26,8 @@ def evaluate(graph):
     with open("calls", "a") as log:
         print(graph.graph["id"], file=log)
     time.sleep(0.01)
-    return {"J": graph.graph["J"], "bulk": np.zeros(int(os.environ.get("BULK", 1)))}
+    bulk = np.full(int(os.environ.get("BULK", 1)), graph.graph["J"])  # equal ones are stored once
+    return {"J": graph.graph["J"], "bulk": bulk}
 
 problem = ds.Problem(ds.Pool.read("big.jsonl"), evaluate, {"J": "min"})
 strategy = ds.Likeliest(ds.GaussianProcess(kernels=["subtrees"]))

@@ -87,9 +87,9 @@ def test_each_member_of_a_padded_batch_agrees_with_a_loop_over_one_graph(told, t
         for row in rows:
             ends = [arc for i, j in trees[row].edges for arc in ((i, j), (j, i))]
             inputs = (
-                scales[0] * nodes[slice(*layout.node_starts[row : row + 2])],
-                scales[1] * arcs[slice(*2 * layout.edge_starts[row : row + 2])],
-                scales[2] * wholes[row],
+                scales[0][0, : nodes.shape[1]] * nodes[slice(*layout.node_starts[row : row + 2])],
+                scales[1][0, : arcs.shape[1]] * arcs[slice(*2 * layout.edge_starts[row : row + 2])],
+                scales[2][0, : wholes.shape[1]] * wholes[row],
             )
             states = by_the_formulas(own, *inputs, ends, widths.size)
             for kind, state in zip(expected, states, strict=True):

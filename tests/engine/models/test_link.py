@@ -15,12 +15,12 @@ def test_it_finds_a_function_of_two_summaries_among_noise(seed):
     link = Link.fit(seed, known, planted(known))
     assert set(np.argsort(link.stretch)[-2:]) == {2, 5}
     assert np.mean((link(new) - planted(new)) ** 2) < 0.1 * planted(new).var()
-    assert link.unexplained < 0.1
+    assert link.trust > 0.7
 
 
 def test_it_does_not_claim_to_explain_noise():
     tables = np.random.default_rng(0).normal(size=(4, 80, 17))
-    assert np.mean([Link.fit(0, table[:, 1:], table[:, 0]).unexplained for table in tables]) > 0.7
+    assert np.mean([Link.fit(0, table[:, 1:], table[:, 0]).trust for table in tables]) < 0.05
 
 
 def test_results_that_lack_a_summary_are_left_out():

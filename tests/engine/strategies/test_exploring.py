@@ -38,23 +38,23 @@ HISTORY = dataclasses.replace(ds.History.of(np.arange(2), np.arange(2)), free=np
 SPREADS = {"value": Posterior(HISTORY, np.zeros(1000), np.linspace(0.5, 1, 1000))}
 
 
-def explorers(size, hit_rate, posteriors=SPREADS, batches=400):
+def explorers(size, recall, posteriors=SPREADS, batches=400):
     batch, found = np.arange(2, 2 + size), []
     for key in range(batches):
-        rows = with_explorers(key, HISTORY, posteriors, batch, hit_rate)
+        rows = with_explorers(key, HISTORY, posteriors, batch, recall)
         kept = np.isin(rows, batch).sum()
         assert len(set(rows)) == size and (rows[:kept] == batch[:kept]).all()
         found += rows[kept:].tolist()
     return np.array(found)
 
 
-def test_the_share_rises_as_a_batch_promises_less_whatever_its_size():
-    hopeless = explorers(50, 0.0)
-    assert 0 < len(explorers(50, 1.0)) < len(hopeless) / 2 and hopeless.min() > 800
-    assert 50 * len(explorers(1, 0.0)) == pytest.approx(len(hopeless), rel=0.35)
+def test_the_share_rises_with_the_recall_whatever_the_batchs_size():
+    nearly_done = explorers(50, 1.0)
+    assert 0 < len(explorers(50, 0.0)) < len(nearly_done) / 2 and nearly_done.min() > 800
+    assert 50 * len(explorers(1, 1.0)) == pytest.approx(len(nearly_done), rel=0.35)
 
 
 def test_explorers_keep_away_from_designs_that_fail():
     works = Posterior(HISTORY, np.where(np.arange(1000) < 600, 3.0, -3.0), np.ones(1000))
-    found = explorers(50, 0.0, SPREADS | {WORKS: works}, batches=10)
+    found = explorers(50, 1.0, SPREADS | {WORKS: works}, batches=10)
     assert found.min() > 400 and found.max() < 600

@@ -64,10 +64,10 @@ def test_refunded_failures_are_forgotten():
 def test_a_fit_scores_only_the_active_graphs_until_the_results_have_grown(monkeypatch):
     monkeypatch.setattr(fitting, "ACTIVE_GRAPHS", 25)
     strategy, state, scored = ds.Likeliest(Spy()), {}, []
-    for results in (40, 41, 45, 60):
+    for results in (40, 41, 45, 70):
         state = strategy.propose(0, state, POOL, history_of(range(results)), 1).state
         scored.append((strategy.model.fits, strategy.model.rows.min()))
-    assert scored == [(1, 40), (1, 40), (2, 75), (3, 60)]
+    assert scored == [(1, 40), (1, 40), (2, 75), (3, 70)]
 
 
 def test_added_graphs_are_scored_by_the_models_that_were_trained():
