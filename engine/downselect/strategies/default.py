@@ -65,7 +65,7 @@ class Likeliest:
         model: It is fitted once for each goal, each limited metric, and success.
         acquisition: From the posteriors to the batch. By default `TopKProbability` for one goal,
             and `FrontProbability` for several.
-        explores: Whether part of each batch goes to the least known graphs; see `exploring`.
+        explores: Whether part of each batch goes to graphs that may be underrated; see `exploring`.
     """
 
     model: Model = field(default_factory=default_model)

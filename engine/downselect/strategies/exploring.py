@@ -1,38 +1,63 @@
-"""Spending part of a batch on the graphs that the models know least of.
+"""Spending part of a batch on graphs that the models may have underrated.
 
 A search that only follows its predictions can settle on the first good family of designs, and
-never see a second one that is unlike it. While much is still to be found, exploring is dear and
-can wait. It matters once the search believes that it is nearly done. So the share rises in a
-straight line with the apparent recall, between the two `RECALLS`. Each explorer that finds nothing
-makes an overlooked family less likely, and so raises the low end of the recall's interval.
+never see a second one that is unlike it. An *explorer* is a graph that the search would not reach
+for a long while, and that has a high upper confidence bound:
+
+    μ + optimism · σ / median σ + log(chance of being feasible)
+
+While much is still to be found, exploring is dear and can wait. It matters once the search believes
+that it is nearly done. So the share rises in a straight line with the apparent recall, between the
+two `RECALLS`. Each explorer that finds nothing makes an overlooked family less likely, and so
+raises the low end of the recall's interval.
 """
 
 import numpy as np
 
 from downselect.base.arrays import best_first
 from downselect.history import History
-from downselect.strategies.posterior import Posteriors, log_works
+from downselect.strategies.acquisition import MIN_SPREAD, with_random_ties
+from downselect.strategies.posterior import Posteriors, log_feasible, log_works
 
-RECALLS = (0.84, 0.92)
+RECALLS = (0.8, 0.92)
 SHARES = (0.01, 0.3)
-# The least known graphs resemble each other, so explorers are drawn from this share of the pool.
-LEAST_KNOWN_SHARE = 0.02
+# Each explorer takes one of these at random. The low ones find most of what a search overlooks.
+# The high one goes to the least known graphs, however poor the models take them to be.
+OPTIMISMS = (1.0, 2.0, 8.0)
+# The graphs with the highest bounds resemble each other, so explorers are drawn from this share.
+DRAWN_FROM = 0.01
+# The best predicted graphs will be reached anyway. So many are passed over for each result.
+SOON_PER_RESULT = 0.5
 
 
 def with_explorers(
     key: int, history: History, posteriors: Posteriors, batch: np.ndarray, recall: float
 ) -> np.ndarray:
-    """`batch`, with its last graphs replaced by some whose goals have the widest spreads."""
+    """`batch`, with its last graphs replaced by explorers."""
     random = np.random.default_rng(key)
-    share = np.interp(recall, RECALLS, SHARES)
     others = np.setdiff1d(history.free, batch)
     # Rounding at random keeps the share right even in batches of one.
-    count = min(int(share * len(batch) + random.random()), len(others))
-    spreads = [posteriors[name].spread[others] for name in history.goals if name in posteriors]
-    if not count or not spreads:
+    count = int(np.interp(recall, RECALLS, SHARES) * len(batch) + random.random())
+    count = min(count, len(others))
+    goals = [posteriors[name] for name in history.goals if name in posteriors]
+    if not count or not goals:
         return batch
+
+    promise = np.mean([goal.mean[others] for goal in goals], axis=0)
+    promise = with_random_ties(key, promise + log_feasible(history, posteriors, others))
+    spread = np.mean([goal.spread[others] for goal in goals], axis=0).clip(MIN_SPREAD)
     # No model of a goal ever learns of designs that fail, so their spreads would stay the widest.
-    unknown = np.mean(spreads, axis=0) * np.exp(log_works(posteriors, others))
-    order = random.permutation(len(others))  # a model with no spread explores at random
-    least_known = best_first(unknown[order], max(count, int(LEAST_KNOWN_SHARE * len(others))))
-    return np.append(batch[:-count], random.choice(others[order[least_known]], count, False))
+    doubt = spread / np.median(spread) * np.exp(log_works(posteriors, others))
+    soon = min(int(SOON_PER_RESULT * len(history)), len(others) // 2, len(others) - count)
+    is_left = np.ones(len(others), bool)
+    is_left[best_first(promise, soon)] = False
+
+    explorers = []
+    takers = random.multinomial(count, np.full(len(OPTIMISMS), 1 / len(OPTIMISMS)))
+    for optimism, number in zip(OPTIMISMS, takers, strict=True):
+        left = np.flatnonzero(is_left)
+        bounds = promise[left] + optimism * doubt[left]
+        highest = left[best_first(bounds, max(number, int(DRAWN_FROM * len(left))))]
+        explorers.append(random.choice(highest, number, replace=False))
+        is_left[explorers[-1]] = False
+    return np.append(batch[:-count], others[np.concatenate(explorers)])

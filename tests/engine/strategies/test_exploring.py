@@ -54,6 +54,21 @@ def test_the_share_rises_with_the_recall_whatever_the_batchs_size():
     assert 50 * len(explorers(1, 1.0)) == pytest.approx(len(nearly_done), rel=0.35)
 
 
+def test_explorers_pass_over_the_next_in_line_and_mostly_go_to_those_that_could_be_good():
+    history = dataclasses.replace(
+        ds.History.of(np.arange(200), np.arange(200)), free=np.arange(200, 1200)
+    )
+    # From row 200: the next in line, the hopeful, the poor, and the poor but little known.
+    mean = np.repeat([0, 2, 1, -2, -2], [200, 110, 90, 700, 100])
+    spread = np.repeat([1, 2], [1100, 100])
+    posteriors = {"value": Posterior(history, mean, spread)}
+    batches = [
+        with_explorers(key, history, posteriors, np.arange(200, 210), 1) for key in range(200)
+    ]
+    kinds = np.digitize(np.array(batches)[:, -3:], [310, 400, 1100])
+    assert np.bincount(kinds.ravel()) / kinds.size == pytest.approx([0, 2 / 3, 0, 1 / 3], abs=0.06)
+
+
 def test_explorers_keep_away_from_designs_that_fail():
     works = Posterior(HISTORY, np.where(np.arange(1000) < 600, 3.0, -3.0), np.ones(1000))
     found = explorers(50, 1.0, SPREADS | {WORKS: works}, batches=10)
