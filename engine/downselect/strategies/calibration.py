@@ -28,6 +28,10 @@ from downselect.strategies.posterior import Goals, Posterior, Posteriors, log_fe
 # that goes on for longer has a model that errs more, and is left with the graphs it errs most on.
 USUAL_ERROR, USUAL_EFFORT, ERROR_GROWTH = 0.48, 4.0, 1 / 3
 EFFORT_RANGE = (1.0, 10.0)  # without an end to that growth, a long search would never be sure
+# That σ is below the errors measured on chosen graphs, as the many poor graphs are easier to judge.
+# A weak model tells none apart, though. Its σ moves to the measured one as the deviation of its
+# predictions falls from this share of that error to nothing.
+USUAL_SIGNAL = 0.65
 LOG_ERROR_DEVIATION = 0.15
 BIAS_DEVIATION = 0.15
 # Models improve, so a prediction's weight falls by e over this share of the results.
@@ -81,7 +85,9 @@ def modelled_recalls(history: History, posteriors: Posteriors, predicted: np.nda
     modelled = np.full(len(rows), False) if goal is None else ~np.isin(rows, goal.measured)
     above, chances = np.zeros((1, len(places))), np.ones(1)
     if goal is not None and modelled.any():
-        bias, error, chances = _errors(history, goal, predicted, results >= top[-1], top[-1])
+        tested = _Tested.of(history, goal, predicted, results)
+        median = _median_error(len(goal.results) / history.top_k, tested, mean[modelled].std())
+        bias, error, chances = _errors(tested, median, top[-1])
         above = _expected_above(mean[modelled], feasible[modelled], thresholds, bias, error)
     if not modelled.all():
         error = np.array([max(np.median(spread[~modelled]), MIN_SPREAD)])
@@ -90,23 +96,50 @@ def modelled_recalls(history: History, posteriors: Posteriors, predicted: np.nda
     return Recalls(np.array(found) / history.top_k, chances)
 
 
-def _errors(
-    history: History, goal: Posterior, predicted: np.ndarray, is_hit: np.ndarray, threshold: float
-) -> tuple[np.ndarray, ...]:
-    """A grid of b and σ, and each pair's posterior chance. `is_hit` is for each feasible result."""
-    for_bias, for_error = (each.ravel() for each in np.meshgrid(_STANDARD_GRID, _STANDARD_GRID))
-    effort = np.clip(len(goal.results) / history.top_k, *EFFORT_RANGE) / USUAL_EFFORT
-    bias = BIAS_DEVIATION * for_bias
-    error = USUAL_ERROR * effort**ERROR_GROWTH * np.exp(LOG_ERROR_DEVIATION * for_error)
+class _Tested(NamedTuple):
+    """The feasible results that a model chose: the scores `predicted` before evaluation, the
+    `actual` ones, and their weights."""
 
-    tested = np.flatnonzero(history.feasible & ~np.isnan(predicted))
-    mean = ranking.to_scores(predicted[tested], goal.results.values[:, 0], goal.results.target)
-    hit = is_hit[~np.isnan(predicted[history.feasible])]
-    weights = np.exp((tested / len(history) - 1) / MEMORY)
-    weights /= 1 + weights.sum() / MOST_INDEPENDENT
-    chance = ndtr((mean + bias[:, None] - threshold) / error[:, None]).clip(SURPRISE, 1 - SURPRISE)
-    log_likelihood = np.log(np.where(hit, chance, 1 - chance)) @ weights
-    return bias, error, softmax(log_likelihood - (for_bias**2 + for_error**2) / 2)
+    predicted: np.ndarray
+    actual: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def of(
+        cls, history: History, goal: Posterior, predicted: np.ndarray, scores: np.ndarray
+    ) -> "_Tested":
+        """`predicted` is for every result, and `scores` for the feasible ones."""
+        at = np.flatnonzero(history.feasible & ~np.isnan(predicted))
+        weights = np.exp((at / len(history) - 1) / MEMORY)
+        return cls(
+            ranking.to_scores(predicted[at], goal.results.values[:, 0], goal.results.target),
+            scores[~np.isnan(predicted[history.feasible])],
+            weights / (1 + weights.sum() / MOST_INDEPENDENT),
+        )
+
+    def deviation(self) -> float:
+        """Of the errors. It starts from one error of 1, the deviation of the scores themselves."""
+        errors, total = self.actual - self.predicted, self.weights.sum() + 1
+        errors -= self.weights @ errors / total
+        return float(np.sqrt((self.weights @ errors**2 + 1) / total))
+
+
+def _median_error(effort: float, tested: _Tested, signal: float) -> float:
+    """The prior's median σ. `signal` is the deviation of the unevaluated graphs' predictions."""
+    usual = USUAL_ERROR * (np.clip(effort, *EFFORT_RANGE) / USUAL_EFFORT) ** ERROR_GROWTH
+    measured = tested.deviation()
+    return float(np.interp(signal / measured, [0, USUAL_SIGNAL], [measured, usual]))
+
+
+def _errors(tested: _Tested, median: float, threshold: float) -> tuple[np.ndarray, ...]:
+    """A grid of b and σ, and each pair's posterior chance."""
+    for_bias, for_error = (each.ravel() for each in np.meshgrid(_STANDARD_GRID, _STANDARD_GRID))
+    bias, error = BIAS_DEVIATION * for_bias, median * np.exp(LOG_ERROR_DEVIATION * for_error)
+    chance = ndtr((tested.predicted + bias[:, None] - threshold) / error[:, None])
+    chance = chance.clip(SURPRISE, 1 - SURPRISE)
+    likelihoods = np.where(tested.actual >= threshold, chance, 1 - chance)
+    log_prior = -(for_bias**2 + for_error**2) / 2
+    return bias, error, softmax(np.log(likelihoods) @ tested.weights + log_prior)
 
 
 def _expected_above(

@@ -18,7 +18,7 @@ from scipy.special import betaln
 # more while the models are still learning, so its median falls with the evaluations for each place.
 USUAL_SHAPE, USUAL_EFFORT, SHAPE_DECAY = 1.8, 4.0, 1 / 3
 EFFORT_RANGE = (2.0, 10.0)
-LOG_SHAPE_DEVIATION = 0.3
+LOG_SHAPE_DEVIATION = 0.25
 LATELY = 0.3  # the share of the search whose finds are counted
 HEAD_START = 0.5  # results that no model chose count as at most so many for each place in the top
 _SHARE_RANGE = (1e-9, 1 - 1e-9)

@@ -31,13 +31,13 @@ QUANTILES = (0.5, 0.05, 0.95)  # the median, and the ends of a 90% interval
 MODEL_DEVIATION = 0.25
 # The prior chance of an overlooked family, which may hold any share of the top k up to FAMILY_MOST.
 # It is higher if the search did not begin at random, as imported results may all be of one kind.
-FAMILY_CHANCE, FAMILY_CHANCE_UNSAMPLED = 0.1, 0.35
+FAMILY_CHANCE, FAMILY_CHANCE_UNSAMPLED = 0.07, 0.35
 FAMILY_MOST = 0.7
 # An explorer is this many times likelier to come on such a family than a random graph is to be one
 # of its top members. In a large pool the family is large too, which the range allows for.
 EXPLORER_GAIN, EXPLORER_RANGE = 10.0, (0.1, 1.0)
 # How many independent finds the late ones count as. Alone, they must be enough to allow a stop.
-FINDS_BESIDE_MODEL, FINDS_ALONE = 12.0, 50.0
+FINDS_BESIDE_MODEL, FINDS_ALONE = 25.0, 50.0
 # With several goals only this share of the results count as finds, as at first all are in the top.
 MOST_FINDS = 0.25
 MIN_RESULTS = 40  # with fewer, the model's predictions say little

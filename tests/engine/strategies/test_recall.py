@@ -67,9 +67,15 @@ def test_the_interval_and_the_forecast_hold_and_most_stops_are_safe(blank):
     assert min(at_stop) >= 0.8 and np.median(at_stop) >= 0.9
 
 
-def test_a_model_that_knows_nothing_claims_little(blank):
-    run = search(blank, 0, error=100, budget=500)
-    assert run.result.recall.low <= run.true[-1] and run.result.recall.estimate < 0.5
+@pytest.mark.parametrize("error", [1.5, 100])
+def test_a_model_that_knows_little_or_nothing_claims_no_more(blank, error):
+    held = []
+    for seed in range(2):
+        run = search(blank, seed, error=error, budget=500)
+        rounds = run.rounds[run.rounds["true"] >= 0.1]
+        held += rounds["true"].between(rounds["recall_low"], rounds["recall_high"]).tolist()
+        assert not run.result.recall.reaches(0.9)
+    assert np.mean(held) >= 0.85
 
 
 @pytest.mark.parametrize(
