@@ -56,6 +56,7 @@ class Mesh:
 def _cell_table(cells: Any, count: int) -> np.ndarray:
     """Cells as rows of one length; a short one repeats its last point."""
     try:
+        cells = list(cells)
         width = max(map(len, cells), default=2)
         rows = [[*cell, *[cell[-1]] * (width - len(cell))] for cell in cells]
     except (TypeError, IndexError):

@@ -72,7 +72,7 @@ def printable(text: str) -> str:
 def _untyped(value: Any) -> Any:
     if isinstance(value, set | frozenset):
         return sorted(value, key=repr)
-    return np.asarray(value).tolist() if hasattr(value, "__array__") else str(value)
+    return unmasked(value).tolist() if hasattr(value, "__array__") else str(value)
 
 
 def _with_text_keys(value: Any) -> Any:

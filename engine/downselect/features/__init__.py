@@ -11,7 +11,6 @@ An `Encoder` is fitted once, on a study's first pool, and then applies to any gr
     centrality  the node features of the paper's method
     stored      the encoder's file in a study's folder
     cache       the features' files, which may be deleted
-    npz         reading and writing both kinds of file
     pieces      a pool in pieces of bounded size
     loops       the compiled inner loops
 """

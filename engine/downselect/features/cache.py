@@ -13,10 +13,9 @@ from pathlib import Path
 
 import numpy as np
 
-from downselect.base import arrays, plain
+from downselect.base import arrays, npz, plain
 from downselect.base.arrays import DIGEST_LENGTH, digest
 from downselect.base.records import Arrays
-from downselect.features import npz
 from downselect.features.encoder import encoder_of
 from downselect.graphs import columns, layout
 from downselect.graphs.pool import Pool

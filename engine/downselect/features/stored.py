@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from downselect.base import npz
 from downselect.base.records import from_arrays, to_arrays
-from downselect.features import npz
 from downselect.graphs.pool import Pool
 
 if TYPE_CHECKING:

@@ -1,13 +1,11 @@
 """A layout as an .npz file: its arrays, and one JSON entry that says what each of them is."""
 
-import zipfile
-import zlib
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from downselect.base import plain
+from downselect.base import npz, plain
 from downselect.base.errors import InputError
 from downselect.base.files import replacing
 from downselect.graphs.columns import Column
@@ -42,11 +40,10 @@ def as_arrays(layout: Layout) -> dict[str, Any]:
 
 def load(path: Path) -> Layout:
     try:
-        with path.open("rb") as opened, np.load(opened, allow_pickle=False) as file:
-            return from_arrays(dict(file))
+        return from_arrays(npz.load(path))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
-    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, KeyError, TypeError) as error:
+    except (*npz.UNREADABLE, KeyError) as error:
         raise InputError(f"{path} is cut short or damaged, or is not a saved pool.") from error
 
 

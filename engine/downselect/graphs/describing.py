@@ -7,20 +7,26 @@ from downselect.graphs.columns import Column
 from downselect.graphs.isomorphism import originals
 from downselect.graphs.pool import Pool
 
+# How much is shown of a long list, and of a long value.
+_SHOWN_IDS = 4
+_SHOWN_VALUES = 8
+_SHOWN_CHARACTERS = 24
+
 
 def describe(pool: Pool, copies: bool = True) -> dict[str, str]:
-    held = pool.layout
+    """A line of text for each heading. With `copies`, the isomorphic copies are counted too."""
+    layout = pool.layout
     facts = {
-        "Graphs": f"{len(pool):,} ({held.directed.sum():,} directed, "
-        f"{held.multigraph.sum():,} multigraphs)",
-        "Ids": ", ".join(map(repr, pool.ids[:4].tolist())) + ", ..." * (len(pool) > 4),
-        "Nodes": f"{_range(held.node_counts)} a graph",
-        "Edges": f"{_range(held.edge_counts)} a graph",
+        "Graphs": f"{len(pool):,} ({layout.directed.sum():,} directed, "
+        f"{layout.multigraph.sum():,} multigraphs)",
+        "Ids": _first_few([repr(id) for id in pool.ids[:_SHOWN_IDS].tolist()], len(pool)),
+        "Nodes": f"{_range(layout.node_counts)} a graph",
+        "Edges": f"{_range(layout.edge_counts)} a graph",
     }
     if copies:
         facts["Isomorphic copies"] = _copies(pool)
-    for kind, table in (("Node", held.nodes), ("Edge", held.edges), ("Graph", held.graphs)):
-        hidden = "; hidden from the model" * (kind == "Graph")
+    for kind, table in (("Node", layout.nodes), ("Edge", layout.edges), ("Graph", layout.graphs)):
+        hidden = "; hidden from the model" if kind == "Graph" else ""
         facts |= {f"{kind} {name!r}": _column(column) + hidden for name, column in table.items()}
     return facts
 
@@ -42,14 +48,20 @@ def _range(values: np.ndarray) -> str:
 
 
 def _column(column: Column) -> str:
+    """The range of a numeric attribute, or the commonest values of any other."""
     numbers = column.numbers()
-    present = ~np.isnan(numbers) if column.levels is None else column.data >= 0
-    missing = f", missing from {(~present).sum():,}" * bool((~present).any())
-    if np.isfinite(numbers).any() and all(not isinstance(v, str) for v in column.levels or ()):
-        return f"numbers, {_range(numbers[~np.isnan(numbers)])}{missing}"
-    counts = np.bincount(column.data[present].astype(int))
-    names = sorted(
-        (-n, f"{(column.levels or ())[code]!r:.24}") for code, n in enumerate(counts) if n
-    )
-    listed = ", ".join(f"{name} ({-count:,})" for count, name in names[:8])
-    return f"{len(names):,} values: {listed}{', ...' * (len(names) > 8)}{missing}"
+    is_number = ~np.isnan(numbers)
+    absent = np.sum(~is_number if column.levels is None else column.data < 0)
+    missing = f", missing from {absent:,}" if absent else ""
+    if is_number.any() and not any(isinstance(level, str) for level in column.levels or ()):
+        return f"numbers, {_range(numbers[is_number])}{missing}"
+    codes, levels = column.coded()
+    counts = np.bincount(codes[codes >= 0])
+    texts = [repr(level)[:_SHOWN_CHARACTERS] for level in levels or ()]
+    used = sorted(np.flatnonzero(counts), key=lambda code: (-counts[code], texts[code]))
+    shown = [f"{texts[code]} ({counts[code]:,})" for code in used[:_SHOWN_VALUES]]
+    return f"{len(used):,} values: {_first_few(shown, len(used))}{missing}"
+
+
+def _first_few(shown: list[str], total: int) -> str:
+    return ", ".join([*shown, "..."] if total > len(shown) else shown)

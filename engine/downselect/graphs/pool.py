@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -162,12 +162,18 @@ class Pool:
         return self.layout.graphs[name].numbers().copy()
 
     def with_values(self, **values: Sequence[Any] | np.ndarray) -> "Pool":
-        """The same graphs with these graph-level attributes, one value a graph."""
+        """The same graphs with these graph-level attributes: a value for each graph, in order."""
         graphs = dict(self.layout.graphs)
-        for name, column in values.items():
+        for name, given in values.items():
+            if isinstance(given, str | Mapping | Set) or not isinstance(given, Iterable):
+                raise InputError(
+                    f"{name!r} must be a list with a value for each graph, in the pool's order, "
+                    f"not a {type(given).__name__}."
+                )
+            column = given.tolist() if hasattr(given, "tolist") else list(given)
             if len(column) != len(self):
                 raise InputError(f"{name!r} has {len(column)} values for {len(self)} graphs.")
-            graphs[name] = Column.of(column.tolist() if isinstance(column, np.ndarray) else column)
+            graphs[name] = Column.of(column)
         return Pool(dataclasses.replace(self.layout, graphs=graphs))
 
     def showing(self, features: Mapping[str, Sequence[str] | None]) -> "Pool":

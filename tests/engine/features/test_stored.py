@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import downselect as ds
-from downselect.features import cache, counts, npz, stored
+from downselect.base import npz
+from downselect.features import cache, counts, stored
 from downselect.features.encoder import Encoder, encoder_of
 from downselect.features.structure import structure
 

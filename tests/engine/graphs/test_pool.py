@@ -1,12 +1,15 @@
+import contextlib
 import json
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 
 import downselect as ds
 from downselect.base import plain
 from downselect.graphs import layout
+from downselect.graphs.describing import describe
 
 KINDS = [nx.Graph, nx.DiGraph, nx.MultiGraph, nx.MultiDiGraph]
 VALUES = [1, 1.0, True, "1", None, 2.5, -0.0, "é<b>", [1, 2], (1, 2), {"a": [1]}, 10**30]
@@ -109,3 +112,34 @@ def test_one_long_id_does_not_swell_the_pool(tmp_path):
     assert (tmp_path / "pool.npz").stat().st_size < 200_000 and pool.ids.nbytes < 50_000
     assert pool.find(["y", ids[0], "4999", "x"]).tolist() == [5001, 0, 5000, -1]
     assert ds.Pool([nx.Graph(id="x")]).find(pool.ids).max() == -1
+
+
+def test_values_may_be_a_column_of_a_table_but_not_a_mapping():
+    pool = ds.Pool([nx.path_graph(2), nx.path_graph(3)])
+    assert pool.with_values(J=pd.Series([0.5, 2.5])).values("J").tolist() == [0.5, 2.5]
+    with pytest.raises(ds.InputError, match="'J' must be a list .* not a dict"):
+        pool.with_values(J={"0": 0.5, "1": 2.5})
+
+
+def test_an_attribute_that_is_infinite_wherever_it_is_given_is_described():
+    graph = nx.Graph([(0, 1, {"capacity": np.inf}), (1, 2, {})])
+    described = describe(ds.Pool([graph]))["Edge 'capacity'"]
+    assert described == "numbers, inf to inf (median inf), missing from 1"
+
+
+def test_damage_to_a_saved_pools_zip_index_is_refused_or_harmless(tmp_path):
+    """The index has no checksum, and zipfile has several exceptions for what it finds there."""
+    pool, file = ds.Pool([nx.path_graph(3)]), tmp_path / "pool.npz"
+    pool.save(file)
+    whole = file.read_bytes()
+    first_entry = whole.index(b"PK\x01\x02")
+    for position in range(first_entry, whole.index(b"PK\x01\x02", first_entry + 1)):
+        damaged = bytearray(whole)
+        damaged[position] ^= 1
+        file.write_bytes(damaged)
+        with contextlib.suppress(ds.InputError):
+            assert ds.Pool.load(file).digests == pool.digests
+
+
+def test_a_masked_number_is_not_written_out():
+    assert plain.to_json(np.ma.array([1.0, 9.0], mask=[0, 1]), strict=True) == "[1.0, null]"

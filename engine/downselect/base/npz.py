@@ -1,4 +1,7 @@
-"""Files of arrays that can be made again, so that losing one is never an error."""
+"""Files of named arrays.
+
+`read` and `write` are for files that can be made again, so that losing one is never an error.
+"""
 
 import tokenize
 import zipfile
@@ -14,7 +17,7 @@ from downselect.base.files import replacing
 from downselect.base.records import Arrays
 
 # What NumPy and zipfile raise for a missing, cut or overwritten file. Zip entries have checksums.
-_UNREADABLE = (
+UNREADABLE = (
     OSError,
     EOFError,
     ValueError,
@@ -28,12 +31,17 @@ _UNREADABLE = (
 _COUNT = "$arrays"  # a zip's index has no checksum, so damage there could hide an array unnoticed
 
 
+def load(path: Path) -> dict[str, np.ndarray]:
+    """All the arrays of an .npz file. It raises one of `UNREADABLE` if it cannot."""
+    with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
+        return dict(stored)
+
+
 def read(path: Path) -> dict[str, np.ndarray] | None:
     """The arrays that `write` stored, or None if the file is missing or damaged."""
     try:
-        with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
-            arrays = dict(stored)
-    except _UNREADABLE:
+        arrays = load(path)
+    except UNREADABLE:
         return None
     count = arrays.pop(_COUNT, None)
     return arrays if np.array_equal(count, len(arrays)) else None
