@@ -11,10 +11,12 @@ from pathlib import Path
 
 from downselect.base.errors import InputError, StorageError
 
+_NAME_CHARACTERS = 40  # so that several such parts fit in a file system's 255 bytes
+
 
 def safe_name(text: str) -> str:
     """Text as part of a file name: only ASCII letters, digits and dashes survive."""
-    return re.sub(r"[^A-Za-z0-9-]", "_", text)[:40]
+    return re.sub(r"[^A-Za-z0-9-]", "_", text)[:_NAME_CHARACTERS]
 
 
 @contextmanager
@@ -42,6 +44,5 @@ def reading(path: Path) -> Iterator[None]:
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8 (CSV UTF-8).") from error
     except (OSError, EOFError, zlib.error, csv.Error) as error:
-        raise InputError(
-            f"Cannot read {path}: {getattr(error, 'strerror', 0) or error}."
-        ) from error
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(f"Cannot read {path}: {reason}.") from error

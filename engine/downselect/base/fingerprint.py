@@ -28,7 +28,9 @@ from downselect.base.scripts import file_fingerprint, is_script, with_helpers
 
 # A function may refer to a whole data set. To stay quick, only so many of a container's items
 # or an array's numbers count, spread evenly, and only so many objects in all.
-MAX_ITEMS, MAX_NUMBERS, MAX_OBJECTS = 2_000, 10_000_000, 200_000
+MAX_ITEMS = 2_000
+MAX_NUMBERS = 10_000_000
+MAX_OBJECTS = 200_000
 _SIMPLE = str | bytes | Number | enum.Enum | PurePath | range | None
 
 
@@ -62,6 +64,7 @@ def fingerprint(item: Any) -> str:
 
 
 def reach(item: Any) -> Reach:
+    """Walk through all that `item` refers to, and hash what is found."""
     digest, scripts, modules, imported = hashlib.blake2b(), [], [], []
     seen: dict[int, Any] = {}
     waiting = deque([item])  # breadth first, so that code comes before the bulk of any data

@@ -18,8 +18,9 @@ import numpy as np
 from downselect.base import plain
 
 MAX_BYTES = 500_000_000  # half of what SQLite takes in one row
-_SHORT_TEXT = 200
-_NUMERIC = "biufc"
+_SHORT_TEXT = 200  # characters; a longer text is bulky, since the index stays in memory
+_DIGEST_DIGITS = 32  # hexadecimal, so 128 bits
+_NUMERIC = "biufc"  # NumPy's kinds of boolean, integer, real and complex arrays
 
 
 class _Form(StrEnum):
@@ -85,7 +86,7 @@ class Packed(Mapping[str, Any]):
 
 
 def pack(entries: Mapping[str, Any]) -> Packed:
-    """An entry that cannot be stored becomes a text that says why, and the others are kept."""
+    """The entries, packed. One that cannot be stored becomes a text that says why."""
     small: dict[str, Any] = {}
     places, data = {}, bytearray()
     for name, value in entries.items():
@@ -102,7 +103,8 @@ def pack(entries: Mapping[str, Any]) -> Packed:
         except Exception as error:  # the user's objects may raise anything
             del data[start:]
             small[name] = f"<{type(value).__name__} that could not be stored: {error}>"
-    digest = hashlib.sha256(plain.dumps(places).encode() + data).hexdigest()[:32] if places else ""
+    hashed = hashlib.sha256(plain.dumps(places).encode() + data)
+    digest = hashed.hexdigest()[:_DIGEST_DIGITS] if places else ""
     return in_memory(plain.dumps([small, places, digest]), bytes(data))
 
 

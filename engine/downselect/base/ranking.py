@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from downselect.base.arrays import best_first
+
 
 def ranks(values: np.ndarray) -> np.ndarray:
     """Each value's place in (0, 1). Ties share the middle of their places."""
@@ -69,7 +71,7 @@ def merit(points: np.ndarray, count: int) -> np.ndarray:
 def top(points: np.ndarray, count: int) -> np.ndarray:
     """The best `count` rows, best first; with several goals, whole layers until that many."""
     if points.shape[1] == 1:
-        return np.argsort(-points[:, 0], kind="stable")[:count]
+        return best_first(points[:, 0], count)
     layer = layers(points, count)
     order = np.lexsort([*-points.T[::-1], layer])
     return order[layer[order] > 0]

@@ -41,6 +41,7 @@ def part(name: str, arrays: Arrays) -> dict[str, np.ndarray]:
 
 
 def to_arrays(record: NamedTuple) -> dict[str, np.ndarray]:
+    """Each of the record's arrays and single values, under its path."""
     return _flattened(record._asdict())
 
 

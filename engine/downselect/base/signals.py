@@ -117,8 +117,8 @@ if hasattr(os, "register_at_fork"):
 
 
 def _on_signal(number: int, frame: Any) -> None:
-    insisting = _guard.noted == number == signal.SIGINT
-    if _guard.is_open or insisting:
+    is_second_ctrl_c = _guard.noted == number == signal.SIGINT
+    if _guard.is_open or is_second_ctrl_c:
         _guard.noted = None
         _deliver(number, frame)
     else:

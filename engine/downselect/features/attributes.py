@@ -17,12 +17,12 @@ from downselect.graphs.columns import Column, Table
 UNIT = 32  # an int8 then spans ±4, which holds nearly all of a standardised feature
 MAX_INPUTS = 384  # for one item; more are cut off, so that long vectors cannot fill the memory
 MAX_COMPONENTS = 256  # of a vector, for the same reason
-OWN_COLUMNS = 32  # so many of the commonest categories get an input each
+OWN_COLUMNS = 32  # this many of the commonest categories get an input each
 SHARED_COLUMNS = 16  # the rarer ones share these, by their hashes
 FEW_VALUES = 12  # a number with no more distinct values than this is also a category
 QUANTILE_BINS = 4  # any other number's category is its quartile: finer ones would rarely match
-GRID_POINTS = 1024  # ranks are read off so many quantiles, which is finer than an int8 can show
-IDENTIFIER_SHARE = 0.9  # if so many items have a value of their own, the attribute only names them
+GRID_POINTS = 1024  # ranks are read off this many quantiles, which is finer than an int8 can show
+IDENTIFIER_SHARE = 0.9  # if this share of items have a value of their own, it only names them
 
 _ABSENT = np.uint64(0)  # the label of an item that lacks the attribute, as in `Column.hashes`
 
@@ -176,7 +176,8 @@ class AttributeEncoder(NamedTuple):
     def fit(cls, table: Table) -> "AttributeEncoder":
         categories, vectors = [], []
         for key, column in table.items():
-            name, column = str(key), _without_unused_levels(column)
+            # A subset keeps all its pool's levels, which must neither count nor cost time.
+            name, column = str(key), column.compacted()
             if column.levels == ():
                 continue  # no item has it
             if length := _vector_length(column):
@@ -211,7 +212,7 @@ class AttributeEncoder(NamedTuple):
 
     def _paired(self, table: Table, count: int) -> Iterator[tuple[Category | Vector, Column]]:
         columns = {str(key): column for key, column in table.items()}
-        missing = Column(np.full(count, -1, np.int8), ())
+        missing = Column.absent(count)
         for attribute in self._attributes():
             yield attribute, columns.get(attribute.name, missing)
 
@@ -238,18 +239,6 @@ def _number_labels(
         return Column(values, None).hashes(name)
     quartiles = (_rank(grid, ranks, values) * QUANTILE_BINS).astype(int)
     return np.where(np.isnan(values), _ABSENT, mix(quartiles, text_hash(name)))
-
-
-def _without_unused_levels(column: Column) -> Column:
-    """A part of a pool keeps all the pool's levels, which must neither count nor cost time."""
-    if column.levels is None:
-        return column
-    used = np.unique(column.data)
-    used = used[used >= 0]
-    if len(used) == len(column.levels):
-        return column
-    codes = np.where(column.data < 0, -1, np.searchsorted(used, column.data))
-    return Column(codes, tuple(column.levels[code] for code in used.tolist()))
 
 
 def _as_numbers(value: Any) -> np.ndarray | None:
@@ -281,7 +270,7 @@ def _components(column: Column, length: int) -> Iterator[np.ndarray]:
     if column.levels is None:
         values = column.data if length == 1 else np.full(len(column.data), np.nan)
         return iter([values] * kept)
-    codes, levels = _without_unused_levels(column)
+    codes, levels = column.compacted()
     table = np.full((len(levels or ()) + 1, kept), np.nan)  # the last row serves the code −1
     for row, numbers in enumerate(map(_as_numbers, levels or ())):
         if numbers is not None and len(numbers) == length:

@@ -19,7 +19,7 @@ from downselect.features.pieces import Piece, pieces
 from downselect.graphs.pool import Pool
 
 COLUMNS = 2**16  # a column's number then takes two bytes, and few substructures share one
-PAIR_REACH = 48  # a node is paired with about so many of its nearest, which keeps the cost linear
+PAIR_REACH = 48  # a node is paired with about this many near ones, which keeps the cost linear
 
 
 class _Rows(NamedTuple):
@@ -74,7 +74,7 @@ def _subtree_labels(part: Piece, attributes: Attributes) -> Iterator[np.ndarray]
     """
     nodes, edges = attributes.labels(part.layout)
     senders, receivers = part.layout.ends()
-    backward = edges + part.one_way.astype(np.uint64)
+    backward = edges + part.layout.one_way.astype(np.uint64)
     while True:
         yield nodes
         deeper = mix(nodes, salt=1)

@@ -215,8 +215,7 @@ def joined(pool: Pool, other: Pool) -> Pool:
 
 def arc_directions(layout: Layout) -> np.ndarray:
     """One int8 input for each arc: 1 along a directed edge, −1 against it, 0 if undirected."""
-    one_way = np.repeat(layout.directed, layout.edge_counts)
-    return np.outer(one_way, np.array([UNIT, -UNIT], np.int8)).reshape(-1, 1)
+    return np.outer(layout.one_way, np.array([UNIT, -UNIT], np.int8)).reshape(-1, 1)
 
 
 def _graph_blocks(

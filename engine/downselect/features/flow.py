@@ -29,8 +29,8 @@ def walks(part: Piece, open_edges: np.ndarray) -> Walks:
 
     Sources and sinks are those of the uncut graph. Undirected edges carry nothing.
     """
-    senders, receivers = (ends[part.one_way] for ends in part.layout.ends())
-    weights, nodes = open_edges[part.one_way], len(part.nodes)
+    senders, receivers = (ends[part.layout.one_way] for ends in part.layout.ends())
+    weights, nodes = open_edges[part.layout.one_way], len(part.nodes)
     return Walks(
         arriving=_count(senders, receivers, weights, nodes),
         leaving=_count(receivers, senders, weights, nodes),
@@ -38,8 +38,11 @@ def walks(part: Piece, open_edges: np.ndarray) -> Walks:
 
 
 def summary(part: Piece, members: np.ndarray, walks: Walks, view: int) -> np.ndarray:
-    """For each graph and group of nodes: how many lie on a walk from a source to a sink, how many
-    reach a sink, and log(1 + the walks through them)."""
+    """Three numbers for each graph and group of nodes, in one view.
+
+    They are how many of the nodes lie on a walk from a source to a sink, how many reach a sink,
+    and log(1 + the walks through them).
+    """
     through, leaving = walks.through[:, view], walks.leaving[:, view]
     on_a_walk = part.node_sums(members, (through > 0).astype(float))
     reach_a_sink = part.node_sums(members, (leaving > 0).astype(float))

@@ -9,7 +9,7 @@ from downselect.base.compiled import njit
 
 # Fibonacci hashing: multiply by 2⁶⁴ / φ and keep the top 16 bits (Knuth, TAOCP 3, section 6.4).
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
-_SHIFT = np.uint64(64 - 16)
+_SHIFT = np.uint64(64 - 16)  # 2¹⁶ is `counts.COLUMNS`
 
 
 @njit(nogil=True, fastmath=True, error_model="numpy")
@@ -29,8 +29,8 @@ def diffuse(
     """Solve (diagonal − weighted adjacency) · solution = sources, a system for each column.
 
     This is Chebyshev-accelerated Jacobi iteration with an even number of `relaxation` factors.
-    It works a graph at a time to stay in cache. `solution` and `other` start at 0, and `pull`
-    at `sources`.
+    It works a graph at a time to stay in cache. `solution` and `other` start at 0, and hold the
+    last two iterates. `pull` starts at `sources`, and holds sources + adjacency · iterate.
     """
     lanes = sources.shape[1]
     now, before = solution, other
@@ -62,9 +62,9 @@ def label_pairs(
 ) -> None:
     """Count each graph's (label, label, distance) triples, hashed to 16 bits, as CSR arrays.
 
-    A pair hashes as `near[start] + far[end]`. The walk from a node ends with the first whole
-    level that brings it past `reach` nodes. `scratch` is zeros: one for each hash, and twice one
-    for each node.
+    A pair hashes as `near[start] + far[end]`. The search from a node ends with the first whole
+    level that brings it past `reach` nodes. `scratch` is three arrays of zeros: a tally for each
+    hash, a mark for each node, and room for the queue of the breadth-first search.
     """
     tally, seen, queue = scratch
     starts, found, counts = out

@@ -25,15 +25,10 @@ class Piece(NamedTuple):
         """The graph of each node."""
         return np.repeat(np.arange(len(self.layout)), self.layout.node_counts)
 
-    @property
-    def one_way(self) -> np.ndarray:
-        """Whether each edge is directed."""
-        return np.repeat(self.layout.directed, self.layout.edge_counts)
-
     def arcs(self) -> tuple[np.ndarray, np.ndarray]:
         """The tails and heads of the edges, with each undirected one in both directions."""
         senders, receivers = self.layout.ends()
-        both = ~self.one_way
+        both = ~self.layout.one_way
         return np.append(senders, receivers[both]), np.append(receivers, senders[both])
 
     def node_sums(self, values: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:

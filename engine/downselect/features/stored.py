@@ -60,7 +60,8 @@ class _StoredEncoder:
 
     def _header(self) -> str:
         """Tells a file of another format, or one that another study left behind."""
-        held = self.first.layout
-        counts = f"{len(held)} graphs, {held.node_starts[-1]} nodes, {held.edge_starts[-1]} edges"
-        names = [sorted(map(str, table)) for table in (held.nodes, held.edges, held.graphs)]
+        layout = self.first.layout
+        nodes, edges = layout.node_starts[-1], layout.edge_starts[-1]
+        counts = f"{len(layout)} graphs, {nodes} nodes, {edges} edges"
+        names = [sorted(map(str, table)) for table in (layout.nodes, layout.edges, layout.graphs)]
         return f"Format {FORMAT}, fitted on {counts}, with the attributes {names}"

@@ -17,9 +17,9 @@ def settled(arcs: Layout, directed: bool | None = None) -> Layout:
     senders, receivers = arcs.ends()
     kept = np.ones(len(senders), bool)
     if not directed:
-        likeness = _likeness(arcs)
+        hashes = _mirror_hashes(arcs)
         forward, backward = np.flatnonzero(senders < receivers), np.flatnonzero(senders > receivers)
-        mirrored = np.isin(_numbered(likeness[backward]), _numbered(likeness[forward]))
+        mirrored = np.isin(_numbered(hashes[backward]), _numbered(hashes[forward]))
         if directed is None:
             directed = not (mirrored.all() and len(forward) == len(backward))
         if not directed:
@@ -40,7 +40,7 @@ def settled(arcs: Layout, directed: bool | None = None) -> Layout:
     )
 
 
-def _likeness(arcs: Layout) -> np.ndarray:
+def _mirror_hashes(arcs: Layout) -> np.ndarray:
     """A hash of each arc's two ends, in either order, and of its attributes."""
     senders, receivers = arcs.ends()
     hashes = mix(mix(np.minimum(senders, receivers)) + mix(np.maximum(senders, receivers), 1))

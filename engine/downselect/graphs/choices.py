@@ -14,14 +14,15 @@ from downselect.base import plain, progress
 from downselect.base.errors import InputError
 from downselect.graphs import isomorphism
 from downselect.graphs import layout as flat
-from downselect.graphs.columns import table_hashes
 from downselect.graphs.pool import Pool, record_of
 from downselect.graphs.space import TooLarge, check_room
 
 # The graph-level attribute that keeps the choice, since `build` cannot be inverted.
 CHOICE = "choice"
-# `sample` gives up after `build` has refused this many choices in a row.
+# `sample` gives up after `build` has refused this many choices in a row. In a small space it does
+# so sooner, once each choice has probably been drawn many times.
 _MAX_REFUSALS = 100_000
+_REFUSALS_FOR_EACH_CHOICE = 100
 # Graphs are laid out and compared this many at a time.
 _BATCH = 2_000
 _ADVICE = "Give the slots fewer options, or search the space unlisted, as ds.Problem(space, ...)."
@@ -88,14 +89,14 @@ class Choices:
     def neighbours(self, graph: nx.Graph, random: np.random.Generator) -> Iterator[nx.Graph]:
         """Every other design whose choice differs from `graph`'s in one slot, in random order."""
         seen: set[int] = set()
-        self._designs(self._records([self._choice_of(graph)]), seen)
+        self._designs(self._records([self._choice_of(graph)]), seen)  # leaves its own key in `seen`
         designs = self._designs(self.neighbour_records(graph, random), seen)
         return itertools.chain.from_iterable(designs)
 
     def sample_records(self, random: np.random.Generator) -> Iterator[flat.Record]:
         """`sample` without end, for an open search, which lays out many designs at once."""
         refusals = 0
-        while refusals < min(_MAX_REFUSALS, 100 * self.combinations):
+        while refusals < min(_MAX_REFUSALS, _REFUSALS_FOR_EACH_CHOICE * self.combinations):
             choice = [options[random.integers(len(options))] for options in self.slots.values()]
             refusals += 1
             if record := self._record(choice):
@@ -122,9 +123,9 @@ class Choices:
         return {f"Slot {slot!r}": plain.dumps(options) for slot, options in self.slots.items()}
 
     def design_keys(self, layout: flat.Layout) -> np.ndarray:
-        """A number for each graph, which two share just if they are the same design."""
+        """A number for each graph, shared only by graphs that are the same design."""
         values = {n: c for n, c in layout.graphs.items() if n != CHOICE or not self.unique}
-        return isomorphism.canonical_keys(layout) + table_hashes(values, len(layout))
+        return isomorphism.design_keys(layout, values)
 
     def _choice_of(self, graph: nx.Graph) -> list[Any]:
         """The options that made `graph`. They are matched as JSON, which a pool file holds."""
@@ -148,7 +149,7 @@ class Choices:
         """The designs whose keys are not yet in `seen`: one pool, or none if there are none."""
         if not (records := list(built)):
             return []
-        layout = flat.build(r._replace(id=str(row)) for row, r in enumerate(records))
+        layout = flat.build_numbered(records)
         if self.unique:
             isomorphism.check_comparable(layout.nodes, layout.edges, layout.graphs)
         keys = self.design_keys(layout)

@@ -10,12 +10,17 @@ import numpy as np
 from downselect.base import plain
 from downselect.base.arrays import mix, text_hash
 
+# Stands for an attribute that an item lacks, as None is a value like any other.
 ABSENT: Any = type("Absent", (), {})()
 _SCALARS = {str, int, float, bool, type(None), type(ABSENT)}
 
 
 class Column(NamedTuple):
-    """Floats (NaN where absent) if `levels` is None; else codes into `levels` (-1 where absent)."""
+    """An attribute's values, in one of two forms.
+
+    If `levels` is None, `data` holds floats, with NaN where the attribute is absent. Otherwise
+    `levels` holds the distinct values, and `data` their codes, with -1 where it is absent.
+    """
 
     data: np.ndarray
     levels: tuple[Any, ...] | None
@@ -25,7 +30,7 @@ class Column(NamedTuple):
         kinds = set(map(type, values)) - {type(ABSENT)}
         if kinds and kinds <= {float, np.float64}:
             data = np.array([np.nan if v is ABSENT else v for v in values], np.float64)
-            if np.isnan(data).sum() == values.count(ABSENT):
+            if np.isnan(data).sum() == values.count(ABSENT):  # a NaN that was given needs a code
                 return cls(data, None)
         keys = values if len(kinds) == 1 and kinds <= _SCALARS else list(map(_key, values))
         levels = dict(zip(keys, values, strict=True))
@@ -40,6 +45,7 @@ class Column(NamedTuple):
 
     @classmethod
     def join(cls, parts: Sequence["Column"]) -> "Column":
+        """The parts end to end. Their codes are translated to one merged list of levels."""
         if any(p.levels is None for p in parts) and not any(p.levels for p in parts):
             floats = [p.data if p.levels is None else p.numbers() for p in parts]
             return cls(np.concatenate(floats), None)
@@ -52,6 +58,7 @@ class Column(NamedTuple):
         return cls(np.concatenate(data), merged.levels)
 
     def coded(self) -> "Column":
+        """The same values, as codes and levels even if they are floats."""
         if self.levels is not None:
             return self
         levels, codes = np.unique(self.data, return_inverse=True)
@@ -66,9 +73,13 @@ class Column(NamedTuple):
         """The same values, without the levels that none of them uses."""
         if not self.levels:
             return self
-        used, codes = np.unique(np.append(-1, self.data), return_inverse=True)
-        levels = tuple(self.levels[code] for code in used[1:].tolist())
-        return Column((codes[1:] - 1).astype(_code_type(len(levels))), levels)
+        used = np.unique(self.data)
+        used = used[used >= 0]
+        if len(used) == len(self.levels):
+            return self
+        codes = np.where(self.data < 0, -1, np.searchsorted(used, self.data))
+        levels = tuple(self.levels[code] for code in used.tolist())
+        return Column(codes.astype(_code_type(len(levels))), levels)
 
     def tolist(self) -> list[Any]:
         if self.levels is None:
@@ -136,6 +147,7 @@ def table_hashes(table: Table, length: int) -> np.ndarray:
 
 
 def _own(value: Any) -> Any:
+    """A copy, unless the value is immutable."""
     return value if type(value) in _SCALARS else copy.deepcopy(value)
 
 
@@ -155,7 +167,7 @@ def _code_type(levels: int) -> np.dtype:
 
 
 def _float_hashes(values: np.ndarray, salt: int) -> np.ndarray:
-    return mix((values + 0.0).view(np.uint64), salt)
+    return mix((values + 0.0).view(np.uint64), salt)  # adding 0.0 turns -0.0 into 0.0
 
 
 def _level_hash(level: Any, salt: int) -> int:

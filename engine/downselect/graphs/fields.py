@@ -58,7 +58,10 @@ AlignedResults = dict[tuple[int, str], dict[str, Aligned]]
 
 
 class FieldReader:
-    """A study's readers share `read`, so that each result is read and aligned only once."""
+    """Reads the fields of results, and aligns them with their graphs.
+
+    All the readers of a study share the cache `read`, so that each result is aligned only once.
+    """
 
     def __init__(self, layout: Layout, read: AlignedResults) -> None:
         self._layout, self._read = layout, read
@@ -96,6 +99,7 @@ def _aligned(value: Any, names: Names) -> Aligned | None:
 
 
 def _commonest(results: list[Aligned | None]) -> Field:
+    """The field of the commonest kind among the results. A result of another kind lacks it."""
     kinds = [result and result.kind for result in results]
     [(winner, _)] = Counter(filter(None, kinds)).most_common(1)
     pairs = zip(results, kinds, strict=True)
@@ -103,7 +107,10 @@ def _commonest(results: list[Aligned | None]) -> Field:
 
 
 def _of_entries(keys: list[Hashable], values: list[Any], names: Names) -> Aligned | None:
-    """A name as it stands comes before a name as text, and a node before an edge."""
+    """The field for values by key: on the nodes or edges that the keys name, or else an array.
+
+    Exact names are tried before names written as text, and nodes before edges.
+    """
     table = _table(values)
     if table is None:
         return None
@@ -177,9 +184,8 @@ def _numbers(value: Any) -> np.ndarray | None:
         array = np.asarray(value)
         if array.dtype == object and all(x is None or isinstance(x, Number) for x in array.flat):
             array = np.where(np.equal(array, np.array(None)), np.nan, array)
-            array = array.astype(
-                complex if any(isinstance(x, complex) for x in array.flat) else float
-            )
+            has_complex = any(isinstance(x, complex) for x in array.flat)
+            array = array.astype(complex if has_complex else float)
     except (ValueError, OverflowError):  # ragged rows, or an integer beyond any float
         return None
     if array.dtype.kind not in "biufc" or not array.ndim:

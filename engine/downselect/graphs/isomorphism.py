@@ -28,7 +28,13 @@ _ID_START = "g"
 
 
 class Forms(NamedTuple):
-    """Each graph's key and automorphisms (NaN if it is large), and each node's canonical place."""
+    """The canonical forms of some graphs.
+
+    Attributes:
+        keys: Each graph's canonical key.
+        symmetries: Each graph's number of automorphisms, or NaN if it is past `SMALL_GRAPH`.
+        positions: Each node's place in its graph's canonical order.
+    """
 
     keys: np.ndarray
     symmetries: np.ndarray
@@ -36,13 +42,18 @@ class Forms(NamedTuple):
 
 
 def canonical_keys(layout: Layout) -> np.ndarray:
-    """A number for each graph, which two graphs share just if they are isomorphic."""
+    """A number for each graph, which two graphs share if and only if they are isomorphic."""
     return np.concatenate([forms(layout.take(rows)).keys for rows in layout.row_groups()])
+
+
+def design_keys(layout: Layout, values: Table) -> np.ndarray:
+    """Like `canonical_keys`, but the graphs must also agree in these graph-level `values`."""
+    return canonical_keys(layout) + table_hashes(values, len(layout))
 
 
 def ids_of(keys: np.ndarray) -> np.ndarray:
     """Keys as text, such as "g3k9x0v1m2c8ta"."""
-    shifts = np.arange(60, -1, -5, dtype=np.uint64)
+    shifts = np.arange(60, -1, -5, dtype=np.uint64)  # five bits a digit, the highest first
     digits = np.array(list(_ID_DIGITS))[(keys[:, None] >> shifts) & np.uint64(31)]
     letters = np.column_stack([np.full(len(keys), _ID_START), digits])
     return letters.view(f"U{letters.shape[1]}").ravel()
@@ -54,17 +65,17 @@ def canonical(layout: Layout) -> Layout:
     So isomorphic graphs become identical.
     """
     keys, _, positions = forms(layout)
-    nodes = np.empty_like(positions)
-    nodes[np.repeat(layout.node_starts[:-1], layout.node_counts) + positions] = np.arange(
-        len(nodes)
-    )
+    destinations = np.repeat(layout.node_starts[:-1], layout.node_counts) + positions
+    nodes = np.empty_like(positions)  # the old index of each node, in the new order
+    nodes[destinations] = np.arange(len(nodes))
+
+    # An undirected edge starts at its lower end. Edges are sorted by their ends, then attributes.
     senders, receivers = (positions[end] for end in layout.ends())
-    turn = (senders > receivers) & ~np.repeat(layout.directed, layout.edge_counts)
+    turn = (senders > receivers) & ~layout.one_way
     senders, receivers = np.where(turn, receivers, senders), np.where(turn, senders, receivers)
     most = int(layout.node_counts.max())
-    place = (
-        np.repeat(np.arange(len(keys)), layout.edge_counts) * most + senders
-    ) * most + receivers
+    owners = np.repeat(np.arange(len(layout)), layout.edge_counts)
+    place = (owners * most + senders) * most + receivers
     edges = np.lexsort((table_hashes(layout.edges, len(place)), place))
     names = Column.of(range(most))
     return dataclasses.replace(
@@ -113,6 +124,7 @@ def check_comparable(*tables: Table) -> None:
 
 
 def forms(layout: Layout) -> Forms:
+    """The canonical forms: of small graphs from `refinement`, and of large ones from bliss."""
     from downselect.graphs import refinement
 
     colours, labels = _colours(layout)
@@ -135,9 +147,8 @@ def _colours(layout: Layout) -> tuple[np.ndarray, np.ndarray]:
     """A hash of each node, and of each edge as its sender and as its receiver see it."""
     nodes = mix(table_hashes(layout.nodes, layout.node_starts[-1]))
     edges = table_hashes(layout.edges, layout.edge_starts[-1])
-    one_way = np.repeat(layout.directed, layout.edge_counts)
     both_ways, out, back = (mix(edges, salt) for salt in (1, 2, 3))
-    labels = [np.where(one_way, label, both_ways) for label in (out, back)]
+    labels = [np.where(layout.one_way, label, both_ways) for label in (out, back)]
     return nodes, np.column_stack(labels)
 
 

@@ -12,8 +12,8 @@ from downselect.base.errors import InputError
 from downselect.graphs.columns import Column, Table, join_tables, table_hashes, table_of
 
 MAX_GRAPHS = 5_000_000
-MAX_NODES = 30_000
-MAX_EDGES = 1_000_000
+MAX_NODES = 30_000  # in one graph, so that an edge's ends fit in int16
+MAX_EDGES = 1_000_000  # in one graph
 MAX_POOL_NODES = 100_000_000
 MAX_ID_LENGTH = 500
 # Graphs are handled in parts of about this many nodes, which bounds the Python objects alive.
@@ -23,7 +23,15 @@ _SHORT_ID = 16
 
 
 class Record(NamedTuple):
-    """One graph on its way into a pool. Edge ends are positions in `names`."""
+    """One graph on its way into a pool.
+
+    Attributes:
+        place: Where the graph came from, as an error message begins.
+        names, nodes: Each node's name and attributes.
+        senders, receivers: Each edge's ends, as positions in `names`.
+        keys, edges: Each edge's key in a multigraph (else `ABSENT`), and its attributes.
+        graph: The graph-level attributes.
+    """
 
     place: str
     id: str
@@ -71,12 +79,18 @@ class Layout:
     def edge_counts(self) -> np.ndarray:
         return np.diff(self.edge_starts)
 
+    @property
+    def one_way(self) -> np.ndarray:
+        """Whether each edge is directed."""
+        return np.repeat(self.directed, self.edge_counts)
+
     def ends(self) -> tuple[np.ndarray, np.ndarray]:
         """Senders and receivers, counted from the first node of the first graph."""
         first = np.repeat(self.node_starts[:-1], self.edge_counts)
         return first + self.senders, first + self.receivers
 
     def take(self, rows: np.ndarray) -> "Layout":
+        """The graphs at these rows, in this order."""
         nodes, edges = spans(self.node_starts, rows), spans(self.edge_starts, rows)
         return Layout(
             self.ids[rows],
@@ -123,8 +137,8 @@ class Layout:
     def _digests(self) -> np.ndarray:
         names = self.names.hashes("node")
         senders, receivers = self.ends()
-        one_way = np.repeat(self.directed, self.edge_counts).astype(np.uint64)
-        ends = names[senders] * (1 + 2 * one_way) + names[receivers]
+        # A directed edge's sender counts three times, so that reversing it changes the sum.
+        ends = names[senders] * (1 + 2 * self.one_way.astype(np.uint64)) + names[receivers]
         nodes = mix(names + table_hashes(self.nodes, len(names)))
         edges = mix(ends + table_hashes(self.edges, len(ends)), 1)
         graphs = table_hashes(self.graphs, len(self))
@@ -157,6 +171,11 @@ def build(records: Iterable[Record], source: str = "The pool") -> Layout:
     if not parts:
         raise InputError(f"{source} is empty: a pool needs at least one graph.")
     return join(parts)
+
+
+def build_numbered(records: Iterable[Record]) -> Layout:
+    """Lay out `records` with their positions as ids, as their own may be missing or repeated."""
+    return build(record._replace(id=str(row)) for row, record in enumerate(records))
 
 
 def _check(record: Record, seen: set[str], nodes: int) -> None:
@@ -205,6 +224,7 @@ def _part(records: list[Record]) -> Layout:
 
 
 def join(parts: Sequence[Layout]) -> Layout:
+    """The graphs of all the parts, end to end. Their ids are not checked for repeats."""
     if len(parts) == 1:
         return parts[0]
 

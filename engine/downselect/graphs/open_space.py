@@ -13,7 +13,6 @@ from downselect.base.arrays import digest
 from downselect.base.errors import DownselectError, InputError
 from downselect.graphs import isomorphism
 from downselect.graphs import layout as flat
-from downselect.graphs.columns import table_hashes
 from downselect.graphs.pool import Pool, record_of
 from downselect.graphs.space import Space
 
@@ -26,9 +25,10 @@ FIRST_DESIGNS = 1000
 MOST_NEIGHBOURS = 2000
 # Where graphs are large, drawing stops early at this many nodes, which bounds the memory.
 MOST_NODES = 300_000
-# A space whose samples keep repeating is walked through for up to this many more draws.
-_FIRST_WALK = 4 * FIRST_DESIGNS
-_TELLING_SAMPLES = 10  # which two different spaces hardly ever share
+# If samples keep repeating, up to this many neighbours are drawn to make up the first designs.
+_MOST_FIRST_NEIGHBOURS = 4 * FIRST_DESIGNS
+# Two different spaces hardly ever agree in this many samples.
+_IDENTIFYING_SAMPLES = 10
 
 
 class OpenSpace:
@@ -52,10 +52,7 @@ class OpenSpace:
         facts = getattr(self.space, "facts", None)
         if callable(facts):
             return facts()
-        once, again = (
-            digest([self.keys(_laid_out(within(_TELLING_SAMPLES, self.samples(random))))])
-            for random in (np.random.default_rng(0), np.random.default_rng(0))
-        )
+        once, again = self._digest_of_samples(), self._digest_of_samples()
         return f"{self._name}, with the samples {once}" if once == again else self._name
 
     @functools.cached_property
@@ -65,8 +62,8 @@ class OpenSpace:
         pool = self.novel(within(FIRST_DESIGNS, self.samples(random)), None)
         assert pool is not None
         next(self.neighbours(pool.graph(0), random), None)  # a fault shows before any spending
-        drawn, walked = 0, 0
-        while walked < len(pool) < FIRST_DESIGNS and drawn < _FIRST_WALK:
+        drawn, walked = 0, 0  # the neighbours so far, and the designs whose neighbours they are
+        while walked < len(pool) < FIRST_DESIGNS and drawn < _MOST_FIRST_NEIGHBOURS:
             if pool.layout.node_starts[-1] >= MOST_NODES:
                 break
             parents = map(pool.graph, range(walked, len(pool)))
@@ -84,6 +81,7 @@ class OpenSpace:
             yield self._record("sample", self._calling("sample", self.space.sample, random))
 
     def neighbours(self, graph: "nx.Graph", random: np.random.Generator) -> Iterator[flat.Record]:
+        """Up to `MOST_NEIGHBOURS` of a design's neighbours. Of a longer list, a random choice."""
         import networkx as nx
 
         neighbours = getattr(self.space, "neighbour_records", self.space.neighbours)
@@ -102,12 +100,12 @@ class OpenSpace:
             yield self._record("neighbours", each)
 
     def keys(self, layout: flat.Layout) -> np.ndarray:
-        """A number for each graph, which two share just if they are the same design."""
+        """A number for each graph, shared only by graphs that are the same design."""
         if own := getattr(self.space, "design_keys", None):
             given = {n: column for n, column in layout.graphs.items() if n not in self.computed}
             return own(dataclasses.replace(layout, graphs=given))
         declared = {name: layout.graphs[name] for name in self.declared if name in layout.graphs}
-        return isomorphism.canonical_keys(layout) + table_hashes(declared, len(layout))
+        return isomorphism.design_keys(layout, declared)
 
     def novel(self, records: Sequence[flat.Record], held: Pool | None) -> Pool | None:
         """The designs among `records` that are not `held`, each once; None if there are none.
@@ -117,7 +115,7 @@ class OpenSpace:
         """
         if not records:
             return None
-        layout = _laid_out(records)
+        layout = flat.build_numbered(records)
         if attribute := layout.object_attribute():
             raise InputError(
                 f"The graphs of {self._name} hold Python objects in {attribute}, which a study "
@@ -133,7 +131,11 @@ class OpenSpace:
     def rows(self, records: Sequence[flat.Record], held: Pool) -> list[int]:
         """Where these designs are in a pool that holds them all."""
         row_of = {key: row for row, key in enumerate(self.keys(held.layout).tolist())}
-        return [row_of[key] for key in self.keys(_laid_out(records)).tolist()]
+        return [row_of[key] for key in self.keys(flat.build_numbered(records)).tolist()]
+
+    def _digest_of_samples(self) -> str:
+        records = within(_IDENTIFYING_SAMPLES, self.samples(np.random.default_rng(0)))
+        return digest([self.keys(flat.build_numbered(records))])
 
     def _record(self, method: str, graph: Any) -> flat.Record:
         import networkx as nx
@@ -150,6 +152,7 @@ class OpenSpace:
         return record
 
     def _calling(self, method: str, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Run the user's code, and blame any error on this method of their space."""
         try:
             return function(*arguments)
         except DownselectError:
@@ -170,12 +173,8 @@ def within(count: int, records: Iterable[flat.Record]) -> list[flat.Record]:
     return taken
 
 
-def _laid_out(records: Sequence[flat.Record]) -> flat.Layout:
-    """With their positions as ids, since their own may be missing or repeated."""
-    return flat.build(each._replace(id=str(row)) for row, each in enumerate(records))
-
-
 def _free_ids(own: Sequence[str], keys: np.ndarray, held: Collection[str]) -> np.ndarray:
+    """Each design's `own` id, or its canonical one if that is blank or taken."""
     taken, ids = {"", *held}, []
     for id, canonical in zip(own, isomorphism.ids_of(keys).tolist(), strict=True):
         ids.append(canonical if id in taken else id)

@@ -92,19 +92,20 @@ class Pool:
         """The graph at a position. It is the caller's to change."""
         import networkx as nx
 
-        held = self.layout
+        layout = self.layout
         kinds = [[nx.Graph, nx.DiGraph], [nx.MultiGraph, nx.MultiDiGraph]]
-        graph = kinds[int(held.multigraph[row])][int(held.directed[row])]()
-        graph.graph.update(records_of(held.graphs, row, row + 1)[0], id=str(held.ids[row]))
-        start, stop = held.node_starts[row : row + 2]
-        names = held.names.take(slice(start, stop)).tolist()
-        graph.add_nodes_from(zip(names, records_of(held.nodes, start, stop), strict=True))
-        start, stop = held.edge_starts[row : row + 2]
-        edges = [[names[i] for i in e[start:stop].tolist()] for e in (held.senders, held.receivers)]
-        if held.multigraph[row]:
-            keys = held.keys.take(slice(start, stop)).tolist()
+        graph = kinds[int(layout.multigraph[row])][int(layout.directed[row])]()
+        graph.graph.update(records_of(layout.graphs, row, row + 1)[0], id=str(layout.ids[row]))
+        start, stop = layout.node_starts[row : row + 2]
+        names = layout.names.take(slice(start, stop)).tolist()
+        graph.add_nodes_from(zip(names, records_of(layout.nodes, start, stop), strict=True))
+        start, stop = layout.edge_starts[row : row + 2]
+        ends = layout.senders[start:stop], layout.receivers[start:stop]
+        edges = [[names[node] for node in end.tolist()] for end in ends]
+        if layout.multigraph[row]:
+            keys = layout.keys.take(slice(start, stop)).tolist()
             edges.append([None if key is ABSENT else key for key in keys])
-        graph.add_edges_from(zip(*edges, records_of(held.edges, start, stop), strict=True))
+        graph.add_edges_from(zip(*edges, records_of(layout.edges, start, stop), strict=True))
         return graph
 
     def find(self, ids: Iterable[Any]) -> np.ndarray:
@@ -189,6 +190,7 @@ class Pool:
 
     @functools.cached_property
     def digests(self) -> np.ndarray:
+        """A hash of each graph's content, whatever the order of its nodes and edges."""
         return frozen(self.layout.digests())
 
     def derive(self, compute: Callable[["Pool"], T]) -> T:
@@ -210,7 +212,7 @@ class Pool:
         return order, self.ids[order]
 
     def checked(self) -> "Pool":
-        """This pool, if its ids differ and it is not too large."""
+        """This pool. It raises if an id is repeated or there are too many graphs."""
         ids = self._sorted[1]
         if len(twice := ids[1:][ids[1:] == ids[:-1]]):
             raise InputError(f"The id {str(twice[0])!r} is repeated; ids must differ.")
@@ -241,20 +243,21 @@ def _records(graphs: "Iterable[nx.Graph]", start: int) -> Iterator[flat.Record]:
 
 
 def record_of(graph: "nx.Graph", place: str, default_id: Any) -> flat.Record:
+    """A networkx graph as a record. `place` names it in an error."""
     at = {name: index for index, name in enumerate(graph)}
-    many = graph.is_multigraph()
-    edges = list(graph.edges(keys=True, data=True) if many else graph.edges(data=True))
+    is_multigraph = graph.is_multigraph()
+    edges = list(graph.edges(keys=True, data=True) if is_multigraph else graph.edges(data=True))
     # The dictionaries are copied now: a generator may change and yield one graph again.
     return flat.Record(
         place,
         str(graph.graph.get("id", default_id)),
         graph.is_directed(),
-        many,
+        is_multigraph,
         list(at),
         [dict(data) for _, data in graph.nodes(data=True)],
         [at[edge[0]] for edge in edges],
         [at[edge[1]] for edge in edges],
-        [edge[2] for edge in edges] if many else [ABSENT] * len(edges),
+        [edge[2] for edge in edges] if is_multigraph else [ABSENT] * len(edges),
         [dict(edge[-1]) for edge in edges],
         dict(graph.graph),
     )

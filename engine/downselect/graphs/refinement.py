@@ -16,13 +16,13 @@ loops, which Numba compiles far sooner than array expressions.
 
 import numpy as np
 
-from downselect.base.compiled import njit
+from downselect.base.compiled import njit, subroutine
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _HIGHEST = np.uint64(2**64 - 1)
 
 
-@njit()
+@subroutine
 def scramble(x: np.uint64) -> np.uint64:
     """The splitmix64 finaliser, as `arrays.mix` is for arrays."""
     x += _GOLDEN
@@ -31,7 +31,7 @@ def scramble(x: np.uint64) -> np.uint64:
     return x ^ (x >> np.uint64(31))
 
 
-@njit()
+@subroutine
 def class_size(colours: np.ndarray, node: int) -> int:
     """How many nodes have this node's colour."""
     size = 0
@@ -40,7 +40,7 @@ def class_size(colours: np.ndarray, node: int) -> int:
     return size
 
 
-@njit()
+@subroutine
 def _count_classes(colours: np.ndarray) -> int:
     classes = 0
     for node in range(len(colours)):
@@ -51,7 +51,7 @@ def _count_classes(colours: np.ndarray) -> int:
     return classes
 
 
-@njit()
+@subroutine
 def _total(colours: np.ndarray) -> np.uint64:
     total = np.uint64(0)
     for node in range(len(colours)):
@@ -59,17 +59,18 @@ def _total(colours: np.ndarray) -> np.uint64:
     return total
 
 
-@njit()
+@subroutine
 def _add_neighbours(
     sums: np.ndarray, colours: np.ndarray, ends: np.ndarray, labels: np.ndarray
 ) -> None:
+    """Add to each node's sum a hash of each of its edges, with the colour at the other end."""
     for edge in range(len(ends)):
         u, v = ends[edge, 0], ends[edge, 1]
         sums[u] += scramble(colours[v] + labels[edge, 0])
         sums[v] += scramble(colours[u] + labels[edge, 1])
 
 
-@njit()
+@subroutine
 def refine(colours: np.ndarray, ends: np.ndarray, labels: np.ndarray) -> bool:
     """Recolour each node by its neighbours until no class splits. Return whether all differ.
 
@@ -88,7 +89,7 @@ def refine(colours: np.ndarray, ends: np.ndarray, labels: np.ndarray) -> bool:
     return classes == len(colours)
 
 
-@njit()
+@subroutine
 def _number_twins(colours: np.ndarray, ends: np.ndarray, labels: np.ndarray) -> float:
     """Give different colours to twins: like nodes with the very same neighbours.
 
@@ -111,7 +112,7 @@ def _number_twins(colours: np.ndarray, ends: np.ndarray, labels: np.ndarray) -> 
     return symmetries
 
 
-@njit()
+@subroutine
 def _next_to_single_out(colours: np.ndarray, after: int) -> int:
     """The next node of the smallest class that has several, or -1. The lower colour wins a tie."""
     smallest, colour = len(colours) + 1, _HIGHEST
@@ -125,7 +126,7 @@ def _next_to_single_out(colours: np.ndarray, after: int) -> int:
     return -1
 
 
-@njit()
+@subroutine
 def quick_key(colours: np.ndarray, ends: np.ndarray, labels: np.ndarray) -> np.uint64:
     """A hash that only isomorphic graphs share, and that they nearly always do share.
 
@@ -138,11 +139,11 @@ def quick_key(colours: np.ndarray, ends: np.ndarray, labels: np.ndarray) -> np.u
     return _total(colours)
 
 
-@njit()
+@subroutine
 def canonical_key(
     colours: np.ndarray, ends: np.ndarray, labels: np.ndarray
 ) -> tuple[np.uint64, float]:
-    """A hash that graphs share just if they are isomorphic, and the number of automorphisms.
+    """A hash that graphs share exactly when isomorphic, and the number of automorphisms.
 
     While some nodes look alike, each of one class is singled out in turn, and the colours are
     refined. Of the leaves of that search, the one whose path has the lowest sums of colours wins.

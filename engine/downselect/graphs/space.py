@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     import networkx as nx
 
 # Building each combination of some `Choices` in Python takes about a minute for this many.
-MOST_BUILT_UNASKED = 200_000
+MOST_COMBINATIONS_LISTED = 200_000
 
 
 @runtime_checkable
@@ -52,7 +52,7 @@ def check_room(parts: Iterable[Layout], space: str, advice: str) -> None:
 def listed(space: Space) -> Pool | None:
     """Every design of a space, or None if it cannot list them or has too many."""
     pool = getattr(space, "pool", None)
-    if not callable(pool) or getattr(space, "combinations", 0) > MOST_BUILT_UNASKED:
+    if not callable(pool) or getattr(space, "combinations", 0) > MOST_COMBINATIONS_LISTED:
         return None
     try:
         return Pool(pool())

@@ -32,7 +32,10 @@ class _Graph(NamedTuple):
 
 
 def recognise(graphs: Any) -> tuple[Any, bool]:
-    """`graphs` again, as an iterator cannot be looked at twice, and whether they are tensors."""
+    """The graphs, and whether they come from one of the two libraries.
+
+    An iterator loses its first item by being looked at, so use the graphs that are returned.
+    """
     if _library(graphs):
         return graphs, True
     if isinstance(graphs, Iterator):
@@ -73,10 +76,18 @@ def _record(graph: _Graph, position: int, start: int) -> layout.Record:
         if isinstance(values.get(name), list):  # a goal is one number, so each gets a name
             values |= {f"{name}{index}": part for index, part in enumerate(values.pop(name))}
     return layout.Record(
-        place, str(values.get("id", start + position)), True, True,
-        range(graph.size), _rows(graph.nodes, graph.size),
-        graph.senders, graph.receivers, [ABSENT] * count, _rows(graph.edges, count), values,
-    )  # fmt: skip
+        place=place,
+        id=str(values.get("id", start + position)),
+        directed=True,  # until `arcs.settled` has seen all the graphs
+        multigraph=True,
+        names=range(graph.size),
+        nodes=_rows(graph.nodes, graph.size),
+        senders=graph.senders,
+        receivers=graph.receivers,
+        keys=[ABSENT] * count,
+        edges=_rows(graph.edges, count),
+        graph=values,
+    )
 
 
 def _rows(columns: Mapping[str, list[Any]], count: int) -> list[dict[str, Any]]:
@@ -112,9 +123,8 @@ def _from_pyg(batches: Iterable[Any]) -> Iterator[_Graph]:
     for data, entry, count in zip(graphs, entries, counts, strict=True):
         by_level: dict[str, dict[str, Any]] = {"node": {}, "edge": {}, "graph": {}}
         for name, value in entry.items():
-            by_level[levels[name]]["node_y" if name == "y" and y_by_node else name] = _as_list(
-                value
-            )
+            stored_as = "node_y" if name == "y" and y_by_node else name
+            by_level[levels[name]][stored_as] = _as_list(value)
         senders, receivers = data.edge_index.tolist() if count["edge"] else ([], [])
         yield _Graph(count["node"], senders, receivers, *by_level.values())
 

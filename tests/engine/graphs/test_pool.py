@@ -117,7 +117,7 @@ def test_one_long_id_does_not_swell_the_pool(tmp_path):
 def test_values_may_be_a_column_of_a_table_but_not_a_mapping():
     pool = ds.Pool([nx.path_graph(2), nx.path_graph(3)])
     assert pool.with_values(J=pd.Series([0.5, 2.5])).values("J").tolist() == [0.5, 2.5]
-    with pytest.raises(ds.InputError, match="'J' must be a list .* not a dict"):
+    with pytest.raises(ds.InputError, match=r"'J' must be a list .* not a dict"):
         pool.with_values(J={"0": 0.5, "1": 2.5})
 
 

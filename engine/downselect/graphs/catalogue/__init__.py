@@ -11,8 +11,10 @@ Only the user's own functions, `rules` and `rewrite`, wait for a finished graph.
     part, catalogue   what users write
     plan              a catalogue's rules, checked and put in one form
     counts, kit       the first two steps. A kit is one choice of counts
-    wiring            the third step, compiled: every way, or one at random
-    assembly          wirings to a pool's arrays, and a graph back to its wiring
+    wiring, drawing   the third step, compiled: every way, or one at random
+    partial           for both of those, which edge a partly wired design may get next
+    assembly          wirings to a pool's arrays
+    parsing           a graph back to its wiring
     steps             the three in turn, for every design
     finishing         the user's own functions
     listing           all the designs, as a pool

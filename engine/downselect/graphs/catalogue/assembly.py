@@ -1,26 +1,22 @@
-"""From wirings to a pool's arrays, with no Python object for each graph; and from a graph back.
+"""From wirings to a pool's arrays, with no Python object for each graph.
 
 In a design's graph, a named port is a node of its own, joined to its part by an edge of the kind
 "port". In a catalogue with directed edges, an undirected edge is a pair of opposite edges.
 """
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import networkx as nx
 import numpy as np
 
-from downselect.base import plain
 from downselect.base.arrays import offsets
-from downselect.base.errors import InputError
 from downselect.graphs.catalogue.kit import Kit
 from downselect.graphs.catalogue.part import PORT, Direction
 from downselect.graphs.catalogue.plan import Plan
 from downselect.graphs.columns import Column, table_of
 from downselect.graphs.layout import Layout
 
-KIND = "kind"
+KIND = "kind"  # the attribute of an edge that holds the kind of its ports
 
 
 class Wirings(NamedTuple):
@@ -28,13 +24,6 @@ class Wirings(NamedTuple):
 
     kit: Kit
     edges: np.ndarray
-
-
-class Design(NamedTuple):
-    """Each node's part, and the edges. An end is a node and a place among its part's ports."""
-
-    parts: list[int]
-    edges: list[tuple[tuple[int, int], tuple[int, int]]]
 
 
 def assemble(plan: Plan, batches: Sequence[Wirings]) -> Layout:
@@ -56,6 +45,7 @@ def assemble(plan: Plan, batches: Sequence[Wirings]) -> Layout:
 
     kinds = _edge_kinds(plan)
     if plan.directed:
+        # Each undirected edge is listed twice, and the first of the two is then reversed.
         copies = np.array([1 if directed else 2 for _, directed in kinds])[codes]
         edge_starts = offsets(copies)[edge_starts]
         senders, receivers, codes = (np.repeat(a, copies) for a in (senders, receivers, codes))
@@ -125,76 +115,3 @@ def _edge_kinds(plan: Plan) -> list[tuple[str | None, bool]]:
     """Each kind of edge, and whether it is directed."""
     named = any(port.name for _, port in plan.ports)
     return [*plan.kinds.items(), *([(PORT, False), (PORT, True)] if named else [])]
-
-
-# The way back.
-
-# A port as a graph shows it: its kind, direction and name.
-_Shown = tuple[str | None, Direction, str | None]
-
-
-def design_of(plan: Plan, graph: nx.Graph) -> Design:
-    """The design that `assemble` turns into this graph, however its nodes are named."""
-    try:
-        if graph.is_directed() != plan.directed:
-            raise LookupError(f"it is {'directed' if graph.is_directed() else 'undirected'}")
-        edges = _shown_edges(plan, graph)
-        nodes = [node for node, name in graph.nodes(data=PORT) if name is None]
-        parts: list[int] = []
-        for node in nodes:
-            degrees = Counter(shown for edge in edges for owner, shown in edge if owner == node)
-            parts.append(_part_of(plan, graph.nodes[node], degrees, parts))
-    except LookupError as error:
-        id = graph.graph.get("id")
-        raise InputError(f"Graph {id!r} is not of this catalogue: {error.args[0]}.") from None
-
-    def end(owner: Any, shown: _Shown) -> tuple[int, int]:
-        node = nodes.index(owner)
-        return node, [port[:3] for port in plan.parts[parts[node]].ports].index(shown)
-
-    return Design(parts, [(end(*a), end(*b)) for a, b in edges])
-
-
-def _shown_edges(plan: Plan, graph: nx.Graph) -> list[list[tuple[Any, _Shown]]]:
-    """Each edge between parts, as the part's node and the port at each of its ends."""
-    name = dict(graph.nodes(data=PORT))
-    owner = {node: node for node in graph if name[node] is None}
-    for u, v, kind in graph.edges(data=KIND):
-        if kind == PORT:
-            owner |= {v: u} if name[u] is None else {u: v}
-    edges, opposites = [], Counter[Any]()
-    for u, v, kind in graph.edges(data=KIND):
-        if kind == PORT:
-            continue
-        if kind not in plan.kinds or not {u, v} <= owner.keys():
-            raise LookupError(f"no ports give its edge from {u!r} to {v!r}")
-        if plan.kinds[kind]:
-            directions = Direction.OUT, Direction.IN
-        elif opposites[u, v, kind]:
-            opposites[u, v, kind] -= 1
-            continue
-        else:
-            directions = Direction.TWO_WAY, Direction.TWO_WAY
-            opposites[v, u, kind] += plan.directed
-        ends = zip((u, v), directions, strict=True)
-        edges.append([(owner[node], (kind, direction, name[node])) for node, direction in ends])
-    return edges
-
-
-def _part_of(
-    plan: Plan, attributes: dict[str, Any], degrees: Counter[_Shown], taken: list[int]
-) -> int:
-    """The part that a node is. Of several that fit, it is the one furthest below its count."""
-    fitting = [
-        index
-        for index, part in enumerate(plan.parts)
-        if attributes.get("label") == plan.labels[index]
-        and all(
-            plain.to_json(attributes.get(n)) == plain.to_json(v) for n, v in part.attributes.items()
-        )
-        and degrees.keys() <= {port[:3] for port in part.ports}
-        and all(port.degree.holds(degrees[port[:3]]) for port in part.ports)
-    ]
-    if not fitting:
-        raise LookupError(f"no part is a node {attributes} with {degrees.total()} edge ends")
-    return min(fitting, key=lambda part: [taken.count(part) >= n for n in plan.parts[part].count])

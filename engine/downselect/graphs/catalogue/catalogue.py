@@ -15,9 +15,9 @@ from downselect.base.errors import InputError
 from downselect.base.fingerprint import fingerprint
 from downselect.graphs.cache import cached_pool
 from downselect.graphs.catalogue import finishing
-from downselect.graphs.catalogue.assembly import design_of
 from downselect.graphs.catalogue.editing import edited
 from downselect.graphs.catalogue.listing import list_designs
+from downselect.graphs.catalogue.parsing import design_of
 from downselect.graphs.catalogue.part import Part, Range, upper_limit
 from downselect.graphs.catalogue.plan import Plan, Rule, name_of
 from downselect.graphs.catalogue.sampling import Estimate, Sampler
@@ -28,9 +28,10 @@ from downselect.graphs.space import TooLarge
 
 # `sample` draws this many at a time, in turn, until some draw keeps all the rules.
 _DRAWS = (1, 4, 16, 64, 256, 1_024, 4_096, 16_384)
-_DRAWS_AT_ONCE = 256
+_DRAWS_AT_ONCE = 256  # in an open search, where finishing many together is quicker
 # Rules that imply `acyclic`, which prunes while building.
-_UNDIRECTED_ACYCLIC, _DIRECTED_ACYCLIC = (nx.is_tree, nx.is_forest), (nx.is_directed_acyclic_graph,)
+_UNDIRECTED_ACYCLIC = (nx.is_tree, nx.is_forest)
+_DIRECTED_ACYCLIC = (nx.is_directed_acyclic_graph,)
 
 
 class Catalogue:
@@ -74,7 +75,7 @@ class Catalogue:
         rewrite: Rule | None = None,
     ) -> None:
         _check_parts(parts)
-        rules = tuple(rules) if isinstance(rules, Iterable) else () if rules is None else (rules,)
+        rules = _as_tuple(rules)
         if not all(map(callable, rules)) or not (rewrite is None or callable(rewrite)):
             raise InputError("Each of the rules, and rewrite, must be a function of one graph.")
         directed = any(port.direction for part in parts.values() for port in part.ports)
@@ -196,6 +197,13 @@ def _check_parts(parts: Any) -> None:
             raise InputError(f"{name!r} must be a ds.Part, not {part!r:.60}.")
 
 
+def _as_tuple(given: Any) -> tuple[Any, ...]:
+    """From several items, a single one, or None for none."""
+    if given is None:
+        return ()
+    return tuple(given) if isinstance(given, Iterable) else (given,)
+
+
 def _flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_ | None):
         raise InputError(f"{name} must be true or false, not {value!r}.")
@@ -203,7 +211,7 @@ def _flag(name: str, value: Any) -> bool:
 
 
 def _forbidden(given: Any) -> tuple[tuple[str, ...], ...]:
-    entries = list(given) if isinstance(given, Iterable) else [] if given is None else [given]
+    entries = _as_tuple(given)
     for names in entries:
         is_short_list = isinstance(names, list | tuple) and len(names) in (2, 3)
         if not is_short_list or not all(isinstance(name, str) for name in names):

@@ -3,7 +3,6 @@
 import copy
 import dataclasses
 import functools
-import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -18,9 +17,11 @@ from downselect.graphs.catalogue.sampling import Sampler
 from downselect.graphs.catalogue.steps import search_steps
 
 # How hard to look for a design once a rule is lifted: steps of the listing, then random draws.
-_STEPS, _DRAWS = 100, 200
+_STEPS = 100
+_DRAWS = 200
 # What a limit on loops or parallel edges is raised to, since None might leave the ports unbounded.
 _GENEROUS = 20
+# How far above its least an open count may go, once the rule that bounded it is lifted.
 _A_FEW_MORE = 4
 
 _Lift = Callable[[Plan], Plan]
@@ -35,6 +36,7 @@ def why_rejected(plan: Plan, rejected: Counter[int]) -> str:
 
 
 def why_none(plan: Plan, searched_all: bool = True) -> str:
+    """Names ports that cannot pair up, or else the rules without which there would be a design."""
     opening = "This catalogue has no design." if searched_all else "A long search found no design."
     plan = dataclasses.replace(plan, rules=(), rewrite=None)
     lifts = _lifts(plan)
@@ -86,13 +88,14 @@ def _ends(plan: Plan, kind: str | None, direction: Direction) -> Range:
 
 
 def _always_odd(plan: Plan, kind: str | None) -> bool:
+    """Whether every design would have an odd number of ports of this undirected kind."""
     total = 0.0
     for part in plan.parts:
         degrees = [port.degree for port in part.ports if port.kind == kind and part.count.most]
         each = sum(degree.least for degree in degrees)
-        if any(d.least < d.most for d in degrees) or (
-            each % 2 and part.count.least < part.count.most
-        ):
+        degree_varies = any(degree.least < degree.most for degree in degrees)
+        count_varies = part.count.least < part.count.most
+        if degree_varies or (each % 2 and count_varies):
             return False
         total += each * part.count.least
     return total % 2 == 1
@@ -160,8 +163,11 @@ def _with_generous(limit: str, index: int, plan: Plan) -> Plan:
 
 def _has_design(plan: Plan) -> bool:
     try:
-        if any(itertools.islice(search_steps(plan), _STEPS)):
-            return True
-        return Sampler(plan).designs(np.random.default_rng(0), _DRAWS) is not None
+        for step, wirings in enumerate(search_steps(plan), 1):
+            if wirings:
+                return True
+            if step == _STEPS:
+                return Sampler(plan).designs(np.random.default_rng(0), _DRAWS) is not None
+        return False
     except InputError:  # without the lifted rule, a design could be past the limits of size
         return False

@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from downselect.graphs.catalogue.assembly import Design, Wirings
+from downselect.graphs.catalogue.assembly import Wirings
+from downselect.graphs.catalogue.drawing import random_wiring
+from downselect.graphs.catalogue.parsing import Design
 from downselect.graphs.catalogue.sampling import Sampler
-from downselect.graphs.catalogue.wiring import random_wiring
 
 
 class _Edit(NamedTuple):
@@ -43,6 +44,7 @@ _TRIES = 24
 
 
 def edited(sampler: Sampler, design: Design, random: np.random.Generator) -> Iterator[Wirings]:
+    """The wirings that random edits of a design give. Some are the same, or the design itself."""
     for edit in _EDITS * _TRIES:
         partial = _taken_apart(sampler, design, edit, random)
         if partial and (wirings := _completed(sampler, partial, random)):
@@ -75,11 +77,15 @@ def _completed(sampler: Sampler, partial: Design, random: np.random.Generator) -
     if not sampler.counts.allows(counts):
         return None
     kit = sampler.kit(counts)
+    # A kit numbers its nodes in the order of their parts.
     first_port = kit.first_port[np.argsort(np.argsort(partial.parts, kind="stable"))]
     ends = np.array(partial.edges, np.int64).reshape(-1, 2, 2)
     kept = first_port[ends[..., 0]] + ends[..., 1]
     used = np.bincount(kept.ravel(), minlength=len(kit.owner))
     if not (drawn := kit.draw_degrees(random, used, spare=1)):
         return None
-    wired = random_wiring(kit.rules, drawn[0], random, kept)
-    return Wirings(kit, wired[0][None]) if wired else None
+    degrees, _ = drawn
+    if not (wired := random_wiring(kit.rules, degrees, random, kept)):
+        return None
+    edges, _ = wired
+    return Wirings(kit, edges[None])

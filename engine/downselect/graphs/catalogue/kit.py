@@ -8,8 +8,8 @@ import numpy as np
 from downselect.base.arrays import offsets
 from downselect.base.errors import InputError
 from downselect.graphs.catalogue.part import Direction
+from downselect.graphs.catalogue.partial import Rules
 from downselect.graphs.catalogue.plan import Plan
-from downselect.graphs.catalogue.wiring import Rules
 
 # More than a complete simple graph of the largest size has.
 MAX_EDGES = 5_000
@@ -22,6 +22,7 @@ class Kit:
 
     Attributes:
         part: Each node's part.
+        first_port: Each node's first port, and then the number of ports.
         owner: Each port's node.
         entry: Each port's index in `plan.ports`.
         least, most: The bounds on each port's degree.
@@ -63,7 +64,7 @@ class Kit:
         self._most_edges = min(plan.edges.most, size - 1 if self.rules.forest else math.inf)
         least, most = np.array([port.degree for port in ports], float).reshape(-1, 2).T
         self.least = least.clip(max=2 * MAX_EDGES + 1).astype(np.int64)
-        if plan.connected and size > 1:
+        if plan.connected and size > 1:  # a node with only one port must use it
             self.least = np.maximum(self.least, widths[self.part[self.owner]] == 1)
         self.most = self._attainable(most, limit)
 
@@ -77,8 +78,10 @@ class Kit:
 
     def edge_bounds(self, least: np.ndarray, most: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The fewest and the most edges of each kind, given bounds on the ports' degrees."""
-        low, high = (np.tensordot(degrees, self._sides, 1) for degrees in (least, most))
-        return -(-low.max(-1) // self._ends_per_edge), high.min(-1) // self._ends_per_edge
+        # The ends of each kind (k) on each side (s), summed over the ports (p).
+        low, high = (np.einsum("...p,pks->...ks", bound, self._sides) for bound in (least, most))
+        fewest = -(-low.max(-1) // self._ends_per_edge)  # rounded up
+        return fewest, high.min(-1) // self._ends_per_edge
 
     def all_degrees(self) -> Iterator[np.ndarray]:
         """Each choice of degrees whose ports can pair up, once for all orders of like nodes."""

@@ -23,20 +23,22 @@ _CHUNK_EDGES = 100_000
 _CHUNK_SECONDS = 0.25
 # With no design in this many chunks, and none in the estimate's draws, the search is given up.
 _FRUITLESS_CHUNKS = 120
-# An estimate is seldom out by three standard errors. It is never likely to be 20 times too high
-# (Markov's inequality), even when one draw outweighs all others and so inflates the error.
-_ERRORS, _FACTOR = 3, 20
+# An estimate is seldom too high by more than this many standard errors.
+_STANDARD_ERRORS = 3
+# Nor is it likely to be this many times too high (Markov's inequality). That holds even when one
+# draw outweighs all the others, and so inflates the standard error.
+_MOST_EXCESS = 20
 _ADVICE = "Lower the counts, or add rules such as forbid=, nodes= or edges=."
 
 
 def list_designs(plan: Plan, estimate: Callable[[], Estimate]) -> Pool:
-    """`estimate` is called before any graph is made, unless they all fit in one chunk."""
+    """Every design, once. `estimate` is called first, unless they all fit in one chunk."""
     chunks = _chunks(plan)
     first = list(itertools.islice(chunks, 2))
     expected = estimate() if len(first) > 1 else Estimate(0, 0, 0)
-    check_size(plan, expected)
-    built, rewritten = set[str](), set[str]()
-    rejected = Counter[int]()
+    _check_size(plan, expected)
+    built, rewritten = set[str](), set[str]()  # the ids so far, before and after `rewrite`
+    rejected = Counter[int]()  # by the index of the rule
     parts: list[flat.Layout] = []
     with progress.task("Listing designs", round(expected.built) or None) as update:
         for number, chunk in enumerate(itertools.chain(first, chunks)):
@@ -63,9 +65,11 @@ def list_designs(plan: Plan, estimate: Callable[[], Estimate]) -> Pool:
     return Pool(flat.join(parts))
 
 
-def check_size(plan: Plan, expected: Estimate) -> None:
+def _check_size(plan: Plan, expected: Estimate) -> None:
     """Refuse a catalogue that is clearly too large. A doubtful one is stopped at the limit."""
-    at_least = max(expected.designs - _ERRORS * expected.error, expected.designs / _FACTOR)
+    at_least = max(
+        expected.designs - _STANDARD_ERRORS * expected.error, expected.designs / _MOST_EXCESS
+    )
     if at_least > flat.MAX_GRAPHS and plan.rewrite is None:
         raise TooLarge.of(f"This catalogue has {about(expected.designs)} designs", _ADVICE)
     if expected.built > MAX_BUILT and (plan.rules or plan.rewrite):

@@ -63,6 +63,10 @@ class Direction(enum.IntEnum):
     OUT = 1
 
 
+Signature = tuple[str | None, Direction, str | None]
+"""A port's kind, direction and name, which are all that a design's graph shows of it."""
+
+
 class Port(NamedTuple):
     """Some interchangeable ports of a part. `degree` is how many edges end on them."""
 
@@ -70,6 +74,10 @@ class Port(NamedTuple):
     direction: Direction
     name: str | None
     degree: Range
+
+    @property
+    def signature(self) -> Signature:
+        return self.kind, self.direction, self.name
 
     def __str__(self) -> str:
         noun = {Direction.IN: "input", Direction.TWO_WAY: "port", Direction.OUT: "output"}

@@ -60,7 +60,8 @@ class Plan:
     @functools.cached_property
     def multigraph(self) -> bool:
         """Whether some design could have parallel edges, so that all of them are multigraphs."""
-        # One loop is enough beside a named port's own edge, or as a pair of opposite edges.
+        # A single loop can make parallel edges: beside the edge that joins a named port to its
+        # part, or as the two opposite edges that stand for an undirected one in a directed graph.
         doubles = any(port.name for _, port in self.ports) or len(set(self.kinds.values())) > 1
         return bool(self.most_parallel.max() > 1 or self.most_loops.max() > (0 if doubles else 1))
 
@@ -94,7 +95,7 @@ class Plan:
 
     @functools.cached_property
     def forbidden_triples(self) -> np.ndarray:
-        """For parts a, b and c, whether a b may not touch both others. Empty if none is."""
+        """At [a, b, c], whether part b may not touch both a and c. Empty without such a rule."""
         triples = [names for names in self.forbid if len(names) == 3]
         forbidden = np.zeros((len(self.parts) if triples else 0,) * 3, bool)
         for names in triples:

@@ -11,17 +11,20 @@ from downselect.graphs import isomorphism
 from downselect.graphs.catalogue import finishing
 from downselect.graphs.catalogue.assembly import Wirings, assemble
 from downselect.graphs.catalogue.counts import Counts
+from downselect.graphs.catalogue.drawing import random_wiring
 from downselect.graphs.catalogue.kit import Kit
 from downselect.graphs.catalogue.plan import Plan
-from downselect.graphs.catalogue.wiring import random_wiring
 from downselect.graphs.layout import Layout
 
-# Weights are capped so that their squares are finite. Only estimates past the second can be cut.
-_MOST_WEIGHT, _HUGE = 1e150, 1e100
-_KITS_KEPT = 1_024
+# A draw's weight is capped at this, so that its square is finite.
+_MOST_WEIGHT = 1e150
+# The cap may have lowered an estimate above this, so it is only reported as "more than" this.
+_HUGE = 1e100
+_KITS_KEPT = 1_024  # making a kit takes longer than a draw from it
 # A draw costs about its edges × its ports. Where that is more than this, there are fewer draws, so
-# that a catalogue of large designs is refused as quickly as any. But there are always a few.
-_WORK_A_DRAW, _FEW = 1_000, 10
+# that a catalogue of large designs is refused as quickly as any.
+_WORK_A_DRAW = 1_000
+_FEWEST_DRAWS = 10
 
 
 class Estimate(NamedTuple):
@@ -54,6 +57,13 @@ def about(number: float) -> str:
     return f"about {max(float(f'{number:.2g}'), 1):,.0f}"
 
 
+class _Draw(NamedTuple):
+    """One wiring, and the log of 1 / (Π nᵢ! × its probability), where it has nᵢ of part i."""
+
+    wirings: Wirings
+    log_weight: float
+
+
 class Sampler:
     """Takes the three steps at random. Every design has some chance, but not the same chance."""
 
@@ -70,6 +80,7 @@ class Sampler:
         return self.finished(wirings for wirings, _ in drawn)
 
     def finished(self, wirings: Iterable[Wirings]) -> Layout | None:
+        """The distinct designs of these wirings, after the user's functions. None for none."""
         if not (batches := list(wirings)):
             return None
         designs = finishing.distinct(assemble(self.plan, batches), set())
@@ -85,11 +96,7 @@ class Sampler:
 
         with 0 for a draw that fails.
         """
-        attempts: list[tuple[Wirings, float] | None] = []
-        work = 0
-        while len(attempts) < draws and (work < _WORK_A_DRAW * draws or len(attempts) < _FEW):
-            attempts.append(attempt := self._draw(random))
-            work += attempt[0].edges.shape[1] * len(attempt[0].kit.owner) if attempt else 0
+        attempts = self._attempts(random, draws)
         draws, drawn = len(attempts), list(filter(None, attempts))
         if not drawn:
             return Estimate(0, 0, 0)
@@ -100,20 +107,35 @@ class Sampler:
         kept = np.zeros(draws)
         kept[: len(built)] = built
         if self.plan.rules:
-            kept[: len(built)] *= (
-                finishing.broken_rules(self.plan, isomorphism.canonical(designs)) < 0
-            )
+            broken = finishing.broken_rules(self.plan, isomorphism.canonical(designs))
+            kept[: len(built)] *= broken < 0
         error = kept.std() / math.sqrt(draws)
         return Estimate(float(kept.mean()), float(error), float(built.sum() / draws))
 
-    def _draw(self, random: np.random.Generator) -> tuple[Wirings, float] | None:
-        """A wiring, and the log of 1 / (Π nᵢ! × its probability). None at a dead end."""
-        if not (first := self.counts.draw(random)):
+    def _attempts(self, random: np.random.Generator, most: int) -> list[_Draw | None]:
+        """`most` draws, or fewer where the designs are large."""
+        attempts: list[_Draw | None] = []
+        work = 0
+        while len(attempts) < most:
+            attempts.append(attempt := self._draw(random))
+            if attempt:
+                work += attempt.wirings.edges.shape[1] * len(attempt.wirings.kit.owner)
+            if work >= _WORK_A_DRAW * most and len(attempts) >= _FEWEST_DRAWS:
+                break
+        return attempts
+
+    def _draw(self, random: np.random.Generator) -> _Draw | None:
+        """The three steps at random. None at a dead end."""
+        if not (counted := self.counts.draw(random)):
             return None
-        kit = self.kit(first[0])
-        if not (second := kit.draw_degrees(random)):
+        counts, log_p_counts = counted
+        kit = self.kit(counts)
+        if not (drawn := kit.draw_degrees(random)):
             return None
-        if not (third := random_wiring(kit.rules, second[0], random)):
+        degrees, log_p_degrees = drawn
+        if not (wired := random_wiring(kit.rules, degrees, random)):
             return None
-        numberings = sum(math.lgamma(count + 1) for count in kit.counts)
-        return Wirings(kit, third[0][None]), third[1] - second[1] - first[1] - numberings
+        edges, log_weight = wired
+        log_numberings = sum(math.lgamma(count + 1) for count in counts)
+        log_weight = log_weight - log_p_degrees - log_p_counts - log_numberings
+        return _Draw(Wirings(kit, edges[None]), log_weight)

@@ -6,6 +6,7 @@ The brute force shares no code with the engine. It tells designs apart by trying
 import itertools
 from collections import Counter
 
+import igraph
 import networkx as nx
 import numpy as np
 import pytest
@@ -84,29 +85,36 @@ def pairings(ends):
 
 
 def obeys(parts, rules, names, edges):
-    touching, one_way, arcs = nx.MultiGraph(), nx.DiGraph(), Counter()
-    touching.add_nodes_from(range(len(names)))
+    arcs, one_way, touching = Counter(), [], []
     for a, b in edges:
         (u, side, *_), (v, *_) = (b, a) if a[1] == "inputs" else (a, b)
-        touching.add_edge(u, v)
+        touching.append((u, v))
         arcs.update({(u, v), (v, u)} if side == "ports" else [(u, v)])
         if side != "ports":
-            one_way.add_edge(u, v)
+            one_way.append((u, v))
     for (u, v), count in arcs.items():
         rule = "loops" if u == v else "parallel"
         limits = [parts[names[node]].get(rule, rules[rule]) for node in (u, v)]
         if any(limit is not None and count > limit for limit in limits):
             return False
     for line in rules["forbid"]:
-        for path in itertools.permutations(touching, len(line)):
-            called = [(names[node], parts[names[node]]["label"]) for node in path]
-            if nx.is_path(touching, path) and all(map(tuple.__contains__, called, line)):
+        called = [
+            [node for node, name in enumerate(names) if word in (name, parts[name]["label"])]
+            for word in line
+        ]
+        for path in itertools.product(*called):
+            joined = all(arcs[u, v] or arcs[v, u] for u, v in itertools.pairwise(path))
+            if joined and len(set(path)) == len(path):
                 return False
-    directed = any(side != "ports" for part in parts.values() for side, _, _ in part["groups"])
-    acyclic = nx.is_directed_acyclic_graph(one_way) if directed else nx.is_forest(touching)
-    return (acyclic or not rules["acyclic"]) and (
-        nx.is_connected(touching) or not rules["connected"]
-    )
+    # igraph is many times quicker here than networkx.
+    components = len(igraph.Graph(len(names), touching).connected_components())
+    if rules["connected"] and components > 1:
+        return False
+    if not rules["acyclic"]:
+        return True
+    if any(side != "ports" for part in parts.values() for side, _, _ in part["groups"]):
+        return igraph.Graph(len(names), one_way, directed=True).is_dag()
+    return len(touching) == len(names) - components
 
 
 def form(nodes, edges):
