@@ -68,7 +68,7 @@ def _costs(bench: Bench, name: str, case: Case) -> dict[str, list[float]]:
     if name in TABLES:
         alone = by_seed("one level", partial(spent, case.problem, case.truth, case.batch))
     else:
-        alone = bench.compare(name, ["default"], SEEDS).by_seed["cost"].tolist()
+        alone = bench.default(name).by_seed["cost"].tolist()
     at_random = [np.random.default_rng(seed).permutation(len(case.problem.pool)) for seed in seeds]
     costs |= {
         "full alone": alone,

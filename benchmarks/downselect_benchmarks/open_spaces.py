@@ -54,7 +54,7 @@ def hidden_pools(bench: Bench) -> pd.DataFrame:
         seeds = bench.seed_range(SEEDS)
         search = partial(hidden_cost, bench, name, space, truth)
         costs = {
-            "default, listed": bench.compare(name, ["default"], SEEDS).by_seed["cost"].tolist(),
+            "default, listed": bench.default(name).by_seed["cost"].tolist(),
             "default, open": [bench.cached(["open", name, s], partial(search, s)) for s in seeds],
         }
         for peer, looks in PEERS.items():
