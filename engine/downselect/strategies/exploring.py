@@ -35,11 +35,12 @@ def with_explorers(
 ) -> np.ndarray:
     """`batch`, with its last graphs replaced by explorers."""
     random = np.random.default_rng(key)
-    others = np.setdiff1d(history.free, batch)
+    goals = [posteriors[name] for name in history.goals if name in posteriors]
+    # A graph that a cheap level has measured can hold no surprise.
+    others = np.setdiff1d(history.free, np.concatenate([batch, *(g.measured for g in goals)]))
     # Rounding at random keeps the share right even in batches of one.
     count = int(np.interp(recall, RECALLS, SHARES) * len(batch) + random.random())
     count = min(count, len(others))
-    goals = [posteriors[name] for name in history.goals if name in posteriors]
     if not count or not goals:
         return batch
 
@@ -48,7 +49,8 @@ def with_explorers(
     spread = np.mean([goal.spread[others] for goal in goals], axis=0).clip(MIN_SPREAD)
     # No model of a goal ever learns of designs that fail, so their spreads would stay the widest.
     doubt = spread / np.median(spread) * np.exp(log_works(posteriors, others))
-    soon = min(int(SOON_PER_RESULT * len(history)), len(others) // 2, len(others) - count)
+    soon = int(SOON_PER_RESULT * len(goals[0].results))
+    soon = min(soon, len(others) // 2, len(others) - count)
     is_left = np.ones(len(others), bool)
     is_left[best_first(promise, soon)] = False
 

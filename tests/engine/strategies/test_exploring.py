@@ -69,6 +69,11 @@ def test_explorers_pass_over_the_next_in_line_and_mostly_go_to_those_that_could_
     assert np.bincount(kinds.ravel()) / kinds.size == pytest.approx([0, 2 / 3, 0, 1 / 3], abs=0.06)
 
 
+def test_a_graph_with_a_cheap_result_is_no_explorer():
+    screened = {"value": SPREADS["value"]._replace(measured=np.arange(900, 1000))}
+    assert explorers(50, 1.0, screened, batches=10).max() < 900
+
+
 def test_explorers_keep_away_from_designs_that_fail():
     works = Posterior(HISTORY, np.where(np.arange(1000) < 600, 3.0, -3.0), np.ones(1000))
     found = explorers(50, 1.0, SPREADS | {WORKS: works}, batches=10)
