@@ -8,11 +8,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from downselect.base.errors import InputError
+from downselect.formats.cells import FLAGS
 from downselect.formats.recognising import format_of
 from downselect.graphs.pool import Pool
-
-_FLAGS = dict.fromkeys(("true", "yes", "on", "1"), True)
-_FLAGS |= dict.fromkeys(("false", "no", "off", "0"), False)
 
 
 def read_pool(path: Path, **options: Any) -> Pool:
@@ -34,15 +32,15 @@ def read_pool(path: Path, **options: Any) -> Pool:
 
 
 def _checked(option: inspect.Parameter, value: Any) -> Any:
-    """`value` as the type that the option is annotated with. To Python, "no" would be true."""
+    """An option's `value`, which may be text from the command line, as its annotated type."""
     kinds = typing.get_args(option.annotation) or (option.annotation,)
     choices = [w for k in kinds if typing.get_origin(k) is Literal for w in typing.get_args(k)]
     if value is None and type(None) in kinds:
         return None
     if bool in kinds:
-        if str(value).lower() not in _FLAGS:
+        if str(value).lower() not in FLAGS:
             raise InputError(f"The option {option.name} is true or false, not {value!r}.")
-        return _FLAGS[str(value).lower()]
+        return FLAGS[str(value).lower()]
     if choices and value not in choices:
         raise InputError(f"The option {option.name} is {' or '.join(choices)}, not {value!r}.")
     is_list = isinstance(value, list | tuple) and Sequence[str] in kinds

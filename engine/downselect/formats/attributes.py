@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from downselect.base.errors import InputError
-from downselect.formats.cells import Notation, could_be_number, is_bare_list, structure
+from downselect.formats.cells import Notation, could_be_number, is_bare_list, is_whole, structure
 from downselect.formats.sheets import Sheet
 
 _NO_VALUE = {"", "na", "n/a", "#n/a", "null", "-"}
@@ -25,8 +25,9 @@ def attributes_of(
     for column in sheet.columns:
         if column not in skip:
             cells = sheet.cells(column)
-            places = dict(zip(reversed(cells), reversed(sheet.places), strict=True))
-            places = {cell: places[cell] for cell in dict.fromkeys(cells)}
+            places: dict[str, str] = {}
+            for cell, place in zip(cells, sheet.places, strict=True):
+                places.setdefault(cell, place)
             values = _typed(column, places, sheet.notations[column], vectors, mixed)
             for row, cell in zip(rows, cells, strict=True):
                 if cell in values:
@@ -49,15 +50,17 @@ def _typed(
     read = {cell: notation.number(place, cell) for cell, place in filled.items()}
     numbers = {cell: number for cell, number in read.items() if number is not None}
     words = {cell: as_text[cell] for cell in filled if cell not in numbers}
-    measured = any(number % 1 for number in numbers.values())
-    few_words = len(words) < len(read) / 4 or (measured and len(words) <= len(read) / 2)
+    # A few words among numbers are likely slips, and many make it a column of labels. Labels are
+    # seldom fractions, so with those it takes more words.
+    has_fractions = any(number % 1 for number in numbers.values())
+    few_words = len(words) < len(read) / 4 or (has_fractions and len(words) <= len(read) / 2)
     if words and few_words and not mixed:
         word = next(iter(words))
         raise InputError(f"{filled[word]}: {word!r} is among the numbers of {column!r}.")
     has_leading_zeros = any(c[:1] == "0" and c.isdigit() and c != "0" for c in filled)
     if has_leading_zeros or (words and not few_words):
         return as_text
-    whole = all(n.is_integer() and abs(n) < 2**53 for n in numbers.values())
+    whole = all(map(is_whole, numbers.values()))
     return {cell: int(n) if whole else n for cell, n in numbers.items()} | words
 
 
@@ -66,7 +69,8 @@ def _lists(column: str, places: Places, notation: Notation, vectors: bool) -> di
     if not all(cell.startswith(("[", "(")) or is_bare_list(cell) for cell in places):
         return {}
     if not vectors and all(map(could_be_number, places)):
-        # Decimal commas are rare where commas also separate the cells.
+        # Each cell, such as "0,5", is one number or two. It is taken for one, unless commas also
+        # separate the cells and either the table has decimal points or all are zeros and ones.
         unlikely = notation.column.commas and notation.table.points
         if notation.separator == "," and (unlikely or set(places) <= _PAIRS_OF_FLAGS):
             cell, place = next(iter(places.items()))

@@ -1,14 +1,13 @@
 """A catalogue as a TOML file. Its keys are the arguments of `Catalogue` and of `Part`."""
 
 import inspect
-import pkgutil
-import runpy
 import tomllib
 from pathlib import Path
 from typing import Any
 
 from downselect.base.errors import InputError
 from downselect.base.files import reading
+from downselect.base.references import load
 from downselect.graphs.catalogue.catalogue import Catalogue
 from downselect.graphs.catalogue.part import Part
 from downselect.graphs.pool import Pool
@@ -64,14 +63,11 @@ def _part(name: str, table: Any) -> Part:
 
 def _function(reference: Any, folder: Path) -> Any:
     """What "module:name" refers to, or "file.py:name" with the file beside the catalogue."""
-    source, _, name = str(reference).rpartition(":")
-    if not source or not isinstance(reference, str):
+    if not isinstance(reference, str) or ":" not in reference:
         raise InputError(f'A function is named as "file.py:name", not {reference!r}.')
     try:
-        if source.lower().endswith(".py"):
-            return runpy.run_path(str(folder / source))[name]
-        return pkgutil.resolve_name(reference)
+        return load(reference, folder, again=True)
+    except InputError as error:
+        raise InputError(f"Cannot load {reference!r}. {error}") from error
     except Exception as error:  # the user's file may raise anything
-        undefined = isinstance(error, KeyError) and error.args == (name,)
-        why = f"{source} defines no {name!r}" if undefined else f"{type(error).__name__}: {error}"
-        raise InputError(f"Cannot load {reference!r}. {why}.") from error
+        raise InputError(f"Cannot load {reference!r}. {type(error).__name__}: {error}.") from error

@@ -8,25 +8,31 @@ from typing import Any, NamedTuple
 
 from downselect.base.errors import InputError
 
+FLAGS = dict.fromkeys(("true", "yes", "on", "1"), True)
+FLAGS |= dict.fromkeys(("false", "no", "off", "0"), False)
+DIRECTIONS = {"directed": True, "undirected": False, "mutual": False}
+"""Whether an edge so described is one-way."""
+
 _NUMBER = r"[+-]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?|nan|inf|infinity)"
-_PLAIN = re.compile(_NUMBER, re.I | re.A)
+_PLAIN = re.compile(_NUMBER, re.I | re.A)  # 1234.5
 _WHOLE = re.compile(r"[+-]?\d+", re.A)
+# 1234,5 or 1.234,5
 _COMMA = re.compile(r"[+-]?(\d*|[1-9]\d{0,2}([. ']\d{3})+),\d+(e[+-]?\d+)?", re.I | re.A)
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,' ]\d{3})+(\.\d+)?", re.A)
-_EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.A)
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,' ]\d{3})+(\.\d+)?", re.A)  # 1,234.5 or 1 234
+_EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.A)  # 1.234 or 1,234: decimals or thousands
 _SIGNS = str.maketrans({"−": "-", "\xa0": " ", "\u202f": " ", "’": "'"})
-_BARE_LIST = re.compile(rf"{_NUMBER}(?: *, *{_NUMBER})+", re.I | re.A)
+_BARE_LIST = re.compile(rf"{_NUMBER}(?: *, *{_NUMBER})+", re.I | re.A)  # 0.5,1.5
 # As NumPy prints an array, or Python a tuple.
 _BRACKETED_LIST = re.compile(rf"[(\[]\s*{_NUMBER}(?:[,\s]+{_NUMBER})+\s*[)\]]", re.I | re.A)
 _LIST_CHARACTERS = re.compile(r"[][()\d\s,;eE+-]+")
 
 
 class StoredNumber(str):
-    """The text of what a workbook holds as a number. Its point is beyond doubt."""
+    """The text of what a workbook holds as a number. A point in it is a decimal point."""
 
 
 class Marks(NamedTuple):
-    """Which decimal marks some cells prove to be in use, and whether any has no mark at all."""
+    """Whether some cells include a sure decimal comma, a sure decimal point, a whole number."""
 
     commas: bool
     points: bool
@@ -102,9 +108,13 @@ def structure(place: str, cell: str) -> Any:
         with suppress(ValueError, RecursionError):
             return json.loads(cell)
     if is_bare_list(cell) or _BRACKETED_LIST.fullmatch(cell):
-        numbers = map(float, _PLAIN.findall(cell))
-        return [int(n) if n.is_integer() and abs(n) < 2**53 else n for n in numbers]
+        return [int(n) if is_whole(n) else n for n in map(float, _PLAIN.findall(cell))]
     return None
+
+
+def is_whole(number: float) -> bool:
+    """Above 2**53 every float is an integer, whatever was written."""
+    return number.is_integer() and abs(number) < 2**53
 
 
 def _has_decimal_commas(cell: str) -> bool:

@@ -5,6 +5,7 @@ up a node for a mistyped end of an edge.
 """
 
 import dataclasses
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,17 +13,18 @@ from xml.etree.ElementTree import Element, ParseError, iterparse
 
 from downselect.base.errors import InputError
 from downselect.base.files import reading
+from downselect.formats.cells import DIRECTIONS, FLAGS
 from downselect.formats.graphml_keys import Keys, children, tag
-from downselect.formats.opening import files_in, open_bytes, stem_of, suffix_of
+from downselect.formats.opening import files_in, head_of, open_bytes, stem_of, suffix_of
 from downselect.formats.records import Attributes, Listing, layout_of
 from downselect.graphs import layout
 from downselect.graphs.columns import ABSENT
 from downselect.graphs.pool import Pool
 
 SUFFIXES = (".graphml", ".graphmlz")
+ROOT = re.compile(r"<(\w+:)?graphml\b")
 _STOCK_ID = "G"  # what yEd and igraph call every graph
-_ONE_WAY = {"directed": True, "true": True, "1": True}
-_ONE_WAY |= {"undirected": False, "false": False, "0": False}
+_ONE_WAY = DIRECTIONS | FLAGS  # the words of edgedefault, and those of an edge's own `directed`
 _OTHER_PORT = {"sourceport": "targetport", "targetport": "sourceport"}
 _NOT_READ = {
     "hyperedge": "Replace each by a node with an edge to each of its ends",
@@ -32,7 +34,7 @@ _NOT_READ = {
 
 def read(path: Path, directed: bool | None = None) -> Pool:
     """`path` is a file or a folder of them. `directed` overrules what they say."""
-    files = [f for f in files_in(path) if suffix_of(f) in SUFFIXES] if path.is_dir() else [path]
+    files = list(filter(is_graphml, files_in(path))) if path.is_dir() else [path]
     own_ids = []
 
     def records() -> Iterator[layout.Record]:
@@ -54,8 +56,14 @@ def read(path: Path, directed: bool | None = None) -> Pool:
     return Pool(dataclasses.replace(built, ids=layout.id_array(own_ids)))
 
 
+def is_graphml(file: Path) -> bool:
+    if suffix_of(file) == ".xml":
+        return bool(ROOT.search(head_of(file)))
+    return suffix_of(file) in SUFFIXES
+
+
 def _graphs(file: Path) -> Iterator[tuple[Element, Keys]]:
-    """Each outermost <graph>, which is let go once it has been read."""
+    """Each outermost <graph>. It is cleared afterwards, so only one is in memory at a time."""
     keys, depth, found = Keys(str(file)), 0, False
     for event, element in _events(file):
         if event == "start":
@@ -91,7 +99,7 @@ def _record(root: Element, keys: Keys, place: str, id: str, directed: bool | Non
     one_way: list[bool] = []
     # Each graph with the group that holds it, and the edgedefault that it inherits.
     graphs: list[tuple[Element, Any, str | None]] = [(root, None, None)]
-    for graph, group, inherited in graphs:
+    for graph, group, inherited in graphs:  # which grows meanwhile
         default = graph.get("edgedefault", inherited)
         for element in graph:
             kind, holder = tag(element), group
@@ -116,7 +124,7 @@ def _record(root: Element, keys: Keys, place: str, id: str, directed: bool | Non
             elif kind == "graph":
                 graphs.append((element, group, default))
     if not one_way:
-        said = root.get("edgedefault", "")
+        said = root.get("edgedefault", "").strip().lower()
         return listing.record(said == "directed" if directed is None else directed)
     directed = listing.settle_direction(one_way, _with_ports_swapped)
     if not directed:
@@ -154,7 +162,10 @@ def _with_ports_swapped(attributes: Attributes) -> Attributes:
 
 
 def _start_at_earlier_node(listing: Listing) -> None:
-    """networkx gives an undirected edge from its earlier node, so `sourceport` must be there."""
+    """Turn each undirected edge, with its ports, to start at the node that is listed first.
+
+    networkx reports it that way round, so `sourceport` would otherwise name the wrong end.
+    """
     at = {name: position for position, name in enumerate(listing.names)}
     for index, (source, target) in enumerate(listing.ends):
         if at.get(source, 0) > at.get(target, 0):

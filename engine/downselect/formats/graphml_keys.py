@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 
 from downselect.base.errors import InputError
+from downselect.formats.cells import FLAGS
 from downselect.formats.records import Attributes
 
-_FLAGS = {"true": True, "1": True, "false": False, "0": False}
 _WHOLE_TYPES = ("int", "long", "integer")
 _REAL_TYPES = ("float", "double")
 _XML_SPACE = "{http://www.w3.org/XML/1998/namespace}space"
@@ -47,7 +47,7 @@ class Keys:
                         defaults[key.name] = self._value(key, default)
 
     def attributes(self, kind: str, element: Element) -> Attributes:
-        """Those of a "graph", "node" or "edge" element."""
+        """The attributes of a "graph", "node" or "edge" element."""
         given: Attributes = {}
         drawn: Attributes = {}
         for data in children(element, "data"):
@@ -67,7 +67,7 @@ class Keys:
         text = element.text or ""
         try:
             if key.type == "boolean":
-                return _FLAGS[text.strip().lower()]
+                return FLAGS[text.strip().lower()]
             if key.type in _WHOLE_TYPES:
                 with suppress(ValueError):
                     return int(text)
@@ -94,7 +94,7 @@ def children(element: Element, name: str) -> list[Element]:
 
 
 def _drawn(data: Element) -> Attributes:
-    """What yEd's drawing of a node or an edge says of the design. Places and colours do not."""
+    """The label, shape and arrowheads in yEd's drawing of a node or an edge."""
     drawn: Attributes = {}
     for element in data.iter():
         name = tag(element)

@@ -15,7 +15,7 @@ from downselect.base.errors import InputError
 from downselect.base.files import reading, replacing
 from downselect.formats import node_link
 from downselect.formats.node_link import EDGE_WORDS, NODE_WORDS, Ends, escaped, unescaped
-from downselect.formats.opening import files_in, open_bytes, read_text, stem_of, suffix_of
+from downselect.formats.opening import files_of, open_bytes, read_text, stem_of
 from downselect.formats.records import layout_of
 from downselect.graphs.pool import Pool
 
@@ -30,11 +30,10 @@ _NOT_SPACE = re.compile(r"\S")
 def read(path: Path, directed: bool | None = None, ends: Ends | None = None) -> Pool:
     """`path` is a file, or a folder of them.
 
-    `directed` is for graphs that do not say. `ends` says how links name nodes, if that is in doubt.
+    `directed` overrules what they say. `ends` says how links name nodes, if that is in doubt.
     """
     records = (
-        node_link.record(entry, place, id, bool(directed), ends)
-        for place, id, entry in _entries(path)
+        node_link.record(entry, place, id, directed, ends) for place, id, entry in _entries(path)
     )
     built = layout_of(records, path)
     nodes, edges = unescaped(built.nodes, NODE_WORDS), unescaped(built.edges, EDGE_WORDS)
@@ -64,7 +63,7 @@ def line(graph: "nx.Graph", strict: bool = False) -> str:
 def _entries(path: Path) -> Iterator[tuple[str, str, Any]]:
     """Each graph's place, the id that it gets if it has none, and its JSON."""
     in_folder = path.is_dir()
-    for file in [f for f in files_in(path) if suffix_of(f) in SUFFIXES] if in_folder else [path]:
+    for file in files_of(path, SUFFIXES):
         graphs = (graph for place, value in _values(file) for graph in _graphs(place, value))
         for position, (place, key, entry) in enumerate(graphs):
             in_file = f"{stem_of(file)}-{position}" if position else stem_of(file)
@@ -74,7 +73,11 @@ def _entries(path: Path) -> Iterator[tuple[str, str, Any]]:
 def _graphs(place: str, value: Any) -> Iterator[tuple[str, str, Any]]:
     """The graphs in one JSON value: itself, the items of a list, or the values of an object."""
     if isinstance(value, dict) and "nodes" not in value:
-        if isinstance(value.get("graphs"), list | dict):
+        if "elements" in value:
+            raise InputError(f"{place} is Cytoscape's JSON, which is not read. Export GraphML.")
+        if _are_graphs([value.get("graph")]) and len(value) == 1:  # as in the JSON Graph Format
+            value = [value["graph"]]
+        elif isinstance(value.get("graphs"), list | dict):
             value = value["graphs"]
         if isinstance(value, dict) and _are_graphs(list(value.values())):
             return ((f"{place}, graph {key!r}", key, entry) for key, entry in value.items())
@@ -118,6 +121,7 @@ def _lines(path: Path, errors: str = "strict") -> Iterator[tuple[int, str]]:
 
 
 def _document(path: Path) -> Iterator[tuple[str, Any]]:
+    """The values of a file that is read whole, since they may span lines."""
     text, decode = read_text(path), json.JSONDecoder(object_pairs_hook=_object).raw_decode
     number, start, end = 1, 0, 0
     while found := _NOT_SPACE.search(text, end):
@@ -128,7 +132,7 @@ def _document(path: Path) -> Iterator[tuple[str, Any]]:
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """The json module would keep only the last of two graphs under one id."""
+    """Refuse a repeated key, of which `json` would keep only the last graph."""
     if len(entries := dict(pairs)) < len(pairs):
         ((twice, _),) = Counter(key for key, _ in pairs).most_common(1)
         raise ValueError(f"an object has the key {twice!r} twice")
@@ -136,6 +140,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _parsed(path: Path, first_line: int, parse: Any, *arguments: Any) -> Any:
+    """`parse(*arguments)`, for a text that starts on that line of the file."""
     try:
         return parse(*arguments)
     except json.JSONDecodeError as error:

@@ -5,6 +5,7 @@ Sirico and Herber keep a struct array with the fields A and Ln. The graph-kernel
 """
 
 import dataclasses
+import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,11 @@ _ADJACENCY = ("A", "am", "adj", "adjacency")
 _LABELS = ("Ln", "nl", "L", "labels", "node_labels")
 _VAGUE_LABELS = ("L", "labels")
 _KERNEL_LABELS, _KERNEL_EDGE_LABELS = "nl", "el"
-_BLOCKS = "graph_ind"
+_KERNEL_NEIGHBOURS = "al"
+_BLOCKS = "graph_ind"  # each node's graph, where one block-diagonal matrix holds them all
+_LAYOUTS = (
+    "Save the adjacency matrices in a struct array, a table, a cell array or an n × n × N array."
+)
 
 
 def read(
@@ -48,7 +53,9 @@ def read(
         matrices = fields[_need(path, "adjacency", adjacency, list(fields))]
     elif not (matrices := matlab.matrices_of(file[variable]) or []):
         _refuse_graph_objects(path, {variable: file[variable]})
-        raise InputError(f"{path}: {variable} holds neither structs nor square matrices.")
+        raise InputError(
+            f"{path}: {variable} holds neither structs nor square matrices. {_LAYOUTS}"
+        )
     if len(matrices) == 1 and _BLOCKS in file:
         raise InputError(
             f"{path} has all its graphs in one matrix, with {_BLOCKS}. Save a cell array with a "
@@ -95,7 +102,10 @@ class _Columns:
         return values
 
     def usual_labels(self, matrices: list[Any], adjacency: str) -> str | None:
-        """The usual name. Without one, a field that may well hold labels is not passed over."""
+        """Which of the usual names holds the nodes' labels, if any.
+
+        If none does, but some other field has an item for each node, the user is asked about it.
+        """
         firsts = {name: values[0] for name, values in self.fields.items() if values}
         present = firsts or {name: self._file[name] for name in self.names}
         for name in filter(present.__contains__, _LABELS):
@@ -107,7 +117,7 @@ class _Columns:
         for name, first in firsts.items():
             letters = isinstance(first, np.ndarray) and first.dtype.kind == "U" and first.size == 1
             length = len(first.item()) if letters else np.size(first)
-            if name not in (adjacency, "al") and (length,) == size and length > 1:
+            if name not in (adjacency, _KERNEL_NEIGHBOURS) and (length,) == size and length > 1:
                 raise InputError(
                     f"{self._path}: the field {name} may hold the nodes' labels. Give the option "
                     f"labels={name}, or labels=null for none."
@@ -123,6 +133,8 @@ def _records(
     values = columns.objective(objective) if objective else [None] * len(matrices)
     for index, (place, matrix) in enumerate(zip(columns.places, matrices, strict=True)):
         senders, receivers, weights = (part.tolist() for part in matlab.entries(place, matrix))
+        if not all(map(math.isfinite, weights)):
+            raise InputError(f"{place}: the adjacency has NaN or Inf. Write 0 where no edge is.")
         size = matrix.shape[0]
         if size > layout.MAX_NODES:
             raise InputError(f"{place}: {size:,} nodes is past the limit of {layout.MAX_NODES:,}.")
@@ -170,9 +182,10 @@ def _usual_variable(path: Path, file: dict[str, Any]) -> str:
         return found[0]
     if not found:
         _refuse_graph_objects(path, file)
+        raise InputError(f"{path} has no graphs in {', '.join(file) or 'it'}. {_LAYOUTS}")
     raise InputError(
         f"{path} does not show which variable holds the graphs; it has: "
-        f"{', '.join(found or file) or 'nothing'}. Name it with the option variable."
+        f"{', '.join(found)}. Name it with the option variable."
     )
 
 

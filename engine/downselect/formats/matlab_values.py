@@ -32,7 +32,7 @@ def load(path: Path) -> dict[str, Any]:
 
 
 def import_matio() -> Any:
-    """Importing it changes how pandas holds text in the whole process, which is undone here."""
+    """mat-io, without the option that importing it sets in pandas for the whole process."""
     import pandas as pd
 
     with (
@@ -94,9 +94,10 @@ def entries(place: str, matrix: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray
 
 
 def items_of(place: str, value: Any, count: int) -> list[Any]:
-    """A plain value for each of `count` things, if `value` has that many; else what it has.
+    """The items of cells, strings, categories, characters or numbers, as plain values.
 
-    It may hold cells, strings, categories, characters or numbers. A matrix gives its rows.
+    `count` is how many are expected, and the caller checks it. A matrix with that many rows gives
+    its rows.
     """
     array = _array(place, value)
     if array.dtype.kind == "U" and array.size == 1 and count > 1:

@@ -44,7 +44,7 @@ def molecule_graph(smiles: Any) -> "nx.Graph":
 
 
 def molecule_record(place: str, id: str, smiles: str, values: dict[str, Any]) -> layout.Record:
-    """The same graph on its way into a pool, with `values` as further attributes."""
+    """`molecule_graph` as a pool's record, with `values` as further attributes of the graph."""
     molecule = parse(smiles, place)
     # Fetching by index takes two thirds of the time of RDKit's own iterators.
     atoms = list(map(molecule.GetAtomWithIdx, range(molecule.GetNumAtoms())))
@@ -71,7 +71,7 @@ def parse(smiles: str, place: str = "The molecule") -> Any:
     settings = chem.SmilesParserParams()
     settings.parseName = False  # or else "CC O" would be ethane with the name O
     problems = []
-    # RDKit would stop at a line's end, or at a character outside ASCII, without a word.
+    # RDKit would silently stop at a line break, or at a character outside ASCII.
     if smiles.isascii() and smiles.isprintable():
         with library("rdkit.rdBase").BlockLogs():
             if (molecule := chem.MolFromSmiles(smiles, settings)) is not None:
@@ -113,7 +113,8 @@ def _mark_stereo(molecule: Any, atoms: Any, bonds: Any) -> None:
 
     It is the Cahn-Ingold-Prelog label (R, S, r, s, E, Z), which does not depend on the order of
     the atoms as "@" does. Where those rules give none, as at a square planar metal, the
-    molecule's canonical SMILES stands in. A centre of a mixture, or of unknown hand, says so.
+    molecule's canonical SMILES stands in. A centre in a CXSMILES stereo group is "R and" if the
+    sample is a mixture, and "R or" if it is one unknown isomer.
     """
     marked = [pair for pair in atoms if pair[0].GetChiralTag()]
     marked += [pair for pair in bonds if pair[0].GetStereo()]

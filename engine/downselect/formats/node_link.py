@@ -17,8 +17,10 @@ EDGE_WORDS = ("source", "target", "key")
 Ends = Literal["ids", "positions"]
 
 
-def record(entry: Any, place: str, id: str, directed: bool, ends: Ends | None) -> layout.Record:
-    """`id` and `directed` hold unless the entry has its own."""
+def record(
+    entry: Any, place: str, id: str, directed: bool | None, ends: Ends | None
+) -> layout.Record:
+    """`id` is for an entry that has none. `directed`, unless None, overrules the entry."""
     try:
         return _record(entry, place, id, directed, ends)
     except KeyError as error:
@@ -42,15 +44,17 @@ def unescaped(table: Table, words: Sequence[str]) -> Table:
     }
 
 
-def _record(entry: Any, place: str, id: str, directed: bool, ends: Ends | None) -> layout.Record:
+def _record(
+    entry: Any, place: str, id: str, directed: bool | None, ends: Ends | None
+) -> layout.Record:
     if not isinstance(entry, dict):
         raise TypeError('it must be an object with "nodes" and "edges"')
     if entry.get("links") and entry.get("edges"):
         raise TypeError('it has both "links" and "edges"')
     nodes = _objects(entry, "nodes")
     edges = _objects(entry, "links" if "links" in entry and not entry.get("edges") else "edges")
-    directed, multigraph = entry.get("directed", directed), entry.get("multigraph")
-    if directed not in (True, False) or multigraph not in (True, False, None):
+    stated, multigraph = entry.get("directed"), entry.get("multigraph")
+    if stated not in (True, False, None) or multigraph not in (True, False, None):
         raise TypeError('"directed" and "multigraph" must be true or false')
     graph = _graph_attributes(entry.get("graph") or {})
     own_id = entry.get("id", graph.get("id"))
@@ -67,6 +71,12 @@ def _record(entry: Any, place: str, id: str, directed: bool, ends: Ends | None) 
     if multigraph:
         keys = _hashable([edge.pop("key", None) for edge in edges])
         listing.keys = [ABSENT if key is None else key for key in keys]
+    if directed is None and stated is None:  # then each edge may say for itself
+        directed = listing.settle_direction([edge.get("directed") is True for edge in edges])
+    elif directed is None:
+        directed = stated
+    elif stated and not directed:  # a pair of opposite edges becomes parallel
+        multigraph = multigraph or None
     return listing.record(bool(directed), None if multigraph is None else bool(multigraph))
 
 
@@ -77,7 +87,7 @@ def _objects(entry: dict[str, Any], word: str) -> list[dict[str, Any]]:
 
 
 def _graph_attributes(graph: Any) -> dict[str, Any]:
-    """networkx 1 wrote them as a list of pairs."""
+    """The entry "graph", which networkx 1 wrote as a list of pairs."""
     if isinstance(graph, list) and all(type(pair) is list and len(pair) == 2 for pair in graph):
         return {str(name): value for name, value in graph}
     if not isinstance(graph, dict):
@@ -86,7 +96,7 @@ def _graph_attributes(graph: Any) -> dict[str, Any]:
 
 
 def _hashable(names: list[Any]) -> list[Any]:
-    """A tuple comes as a list. Once d3 has drawn a graph, a link's end comes as the whole node."""
+    """Nodes' names from JSON, where a tuple is a list and d3 may give a whole node for its id."""
     if not {list, dict} & set(map(type, names)):
         return names
     return [
@@ -113,7 +123,7 @@ def _are_positions(ends: list[Any], count: int) -> bool:
 
 
 def _way_of_links(entry: dict[str, Any], listing: Listing, ends: list[Any]) -> Ends:
-    """In networkx 1 and d3 3, "links" give positions in "nodes". Later releases give ids."""
+    """Whether "links" give positions in "nodes", as in networkx 1 and d3 3, or ids, as since."""
     names = listing.names
     if not _are_positions(ends, len(names)) or all(names[end] == end for end in ends):
         return "ids"
@@ -121,7 +131,8 @@ def _way_of_links(entry: dict[str, Any], listing: Listing, ends: list[Any]) -> E
         return "positions"
     at = {name: position for position, name in enumerate(names)}
     if at.keys() >= set(ends):
-        # networkx lists links in the order of their sources, which can give the old way away.
+        # Both readings fit. networkx lists links in the order of their sources, so they are ids
+        # unless only the reading as positions has that order.
         as_ids, directed = [at[end] for end in ends], bool(entry.get("directed"))
         if _in_networkx_order(as_ids, directed) or not _in_networkx_order(ends, directed):
             return "ids"

@@ -2,7 +2,9 @@
 
 import gzip
 import importlib
-from collections.abc import Iterator
+import json
+import zipfile
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, cast
@@ -18,6 +20,7 @@ READABLE = (
 )
 MAX_BYTES = 2**30
 """The most that is read whole, once unpacked. JSON Lines and GraphML are read piece by piece."""
+_HEAD_BYTES = 4096
 _GZIP_MARK = b"\x1f\x8b"
 _GZIP_SUFFIX = ".gz"
 
@@ -37,6 +40,11 @@ def files_in(folder: Path) -> list[Path]:
         return sorted(f for f in folder.iterdir() if f.is_file() and not _is_hidden(f))
 
 
+def files_of(path: Path, suffixes: Collection[str]) -> list[Path]:
+    """A file itself, or a folder's files that have one of the `suffixes`."""
+    return [f for f in files_in(path) if suffix_of(f) in suffixes] if path.is_dir() else [path]
+
+
 @contextmanager
 def open_bytes(path: Path) -> Iterator[IO[bytes]]:
     with path.open("rb") as file:
@@ -47,22 +55,36 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
 def read_text(path: Path) -> str:
     with reading(path), open_bytes(path) as file:
         if file.seekable():
-            file.seek(MAX_BYTES)  # in an archive this unpacks and discards, so it takes no memory
-            check_size(path, MAX_BYTES + len(file.read(1)))
+            # This finds the size without holding the content: gzip discards what a seek passes.
+            file.seek(MAX_BYTES)
+            _check_size(path, MAX_BYTES + len(file.read(1)))
             file.seek(0)
         return decoded(file.read())
 
 
+def head_of(path: Path) -> str:
+    """The start of a file's text, which is enough to tell its format."""
+    with reading(path), open_bytes(path) as file:
+        return decoded(file.read(_HEAD_BYTES))
+
+
 def decoded(data: bytes) -> str:
-    """Text in the encoding that a byte order mark names, or else UTF-8, or else Windows-1252."""
-    # Unlike libraries that guess, this never takes valid UTF-8 for something else. It is imported
-    # late, since that takes a tenth of a second.
-    dammit = importlib.import_module("bs4.dammit")
-    # It would log a warning for an empty text, which every format reads like one blank line.
-    return dammit.UnicodeDammit(data or b"\n", user_encodings=["utf-8", "cp1252"]).unicode_markup
+    """Text in UTF-8 or UTF-16, or else in Windows-1252."""
+    dammit = importlib.import_module("bs4.dammit")  # only now, as it takes a tenth of a second
+    # JSON's rule also knows UTF-16 without a byte order mark, which LTspice writes.
+    encodings = [json.detect_encoding(data), "cp1252"]
+    # An empty text would log a warning. Every format reads it like one blank line.
+    return dammit.UnicodeDammit(data or b"\n", user_encodings=encodings).unicode_markup
 
 
-def check_size(path: Path, size: int) -> None:
+@contextmanager
+def open_zip(path: Path) -> Iterator[zipfile.ZipFile]:
+    with zipfile.ZipFile(path) as archive:
+        _check_size(path, sum(member.file_size for member in archive.infolist()))
+        yield archive
+
+
+def _check_size(path: Path, size: int) -> None:
     if size > MAX_BYTES:
         raise InputError(f"{path} unpacks to more than the limit of {MAX_BYTES:,} bytes.")
 

@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 
 from downselect.base.errors import InputError
-from downselect.base.files import reading
 from downselect.formats import (
     graphml,
     jsonl,
@@ -15,7 +14,7 @@ from downselect.formats import (
     tudataset,
     workbooks,
 )
-from downselect.formats.opening import READABLE, decoded, files_in, open_bytes, stem_of, suffix_of
+from downselect.formats.opening import READABLE, files_in, head_of, stem_of, suffix_of
 
 _BY_SUFFIX = {
     **dict.fromkeys(graphml.SUFFIXES, "graphml"),
@@ -26,9 +25,11 @@ _BY_SUFFIX = {
     ".toml": "catalogue",
     ".zip": "tudataset",
 }
-_HEAD_BYTES = 4096
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
-_PAJEK = re.compile(r"^\*(vertices|network)\b", re.I | re.M)  # its files are called .net too
+_JSON_GRAPH = re.compile(r'"(nodes|links|edges)"\s*:\s*\[')
+# Pajek's networks and KiCad's own netlists are called .net too.
+_NOT_SPICE = re.compile(r"^(\*vertices|\*network|\(export)\b", re.I | re.M)
+_OTHER_GRAPH_FILES = (".gml", ".gexf", ".xgmml", ".cyjs")
 
 
 def format_of(path: Path) -> str:
@@ -36,44 +37,65 @@ def format_of(path: Path) -> str:
     if not path.exists():
         raise InputError(f"There is no file or folder {path}.")
     if not path.is_file() and not path.is_dir():
-        return "jsonl"  # a pipe, of which a look at the start would use it up
+        return "jsonl"  # a pipe, which can be read only once
     if path.is_file() and not path.stat().st_size:
         raise InputError(f"{path} is empty: a pool needs at least one graph.")
     if tudataset.is_dataset(path):
         return "tudataset"
     if kind := _of_folder(path) if path.is_dir() else _of_file(path):
         return kind
-    what = "holds no pool" if path.is_dir() else "is no pool in a known format"
-    raise InputError(f"{path} {what}. {READABLE}")
+    if path.is_dir():
+        raise InputError(f"{path} is no pool. If one file in it is, name that file. {READABLE}")
+    raise InputError(f"{path} is no pool in a known format. {READABLE}")
 
 
 def _of_folder(folder: Path) -> str | None:
+    """A reader takes only its own format's files, so graphs in a second format are refused."""
     files = files_in(folder)
-    kinds = {_BY_SUFFIX.get(suffix_of(file)) for file in files}
-    if {"graphml", "spice"} <= kinds:
-        raise InputError(f"{folder} holds both GraphML and netlists. Give each a folder.")
-    if any(_role(file) in ("nodes", "edges") for file in files):
-        kinds.add("tables")
-    return next((kind for kind in ("graphml", "tables", "spice", "jsonl") if kind in kinds), None)
+    examples = {kind: file.name for file in files if (kind := _of_member(file))}
+    if len(examples) > 1:
+        raise InputError(
+            f"{folder} holds graphs in several formats: {', '.join(examples.values())}. "
+            "Give each format a folder, or name the file to read."
+        )
+    if examples:
+        (kind,) = examples
+        return None if kind in _OTHER_GRAPH_FILES else kind
+    return "jsonl" if any(suffix_of(file) in jsonl.SUFFIXES for file in files) else None
+
+
+def _of_member(file: Path) -> str | None:
+    """The format of a file that holds part of a folder's pool. A .jsonl is a pool by itself."""
+    suffix = suffix_of(file)
+    if graphml.is_graphml(file):
+        return "graphml"
+    if suffix in spice.SUFFIXES:
+        return "spice"
+    if _role(file) in ("nodes", "edges"):
+        return "tables"
+    if suffix == ".json" and _JSON_GRAPH.search(head_of(file)):
+        return "jsonl"
+    return suffix if suffix in _OTHER_GRAPH_FILES else None
 
 
 def _of_file(file: Path) -> str | None:
     suffix = suffix_of(file)
-    if suffix in _BY_SUFFIX and suffix != ".net":
+    if suffix == ".net" and _NOT_SPICE.search(head_of(file)):
+        return None
+    if suffix in _BY_SUFFIX:
         return _BY_SUFFIX[suffix]
-    head = "" if suffix in (*workbooks.SUFFIXES, *workbooks.NOT_READ) else _head(file)
-    if suffix == ".net":
-        return None if _PAJEK.search(head) else "spice"
+    if suffix in (*workbooks.SUFFIXES, *workbooks.NOT_READ):
+        return _of_table(file)
+    head = head_of(file)
     if _JSON.match(head):
         return "jsonl"
-    if re.search(r"<(\w+:)?graphml\b", head):
+    if graphml.ROOT.search(head):
         return "graphml"
-    if suffix in (*table_sets.SUFFIXES, *workbooks.NOT_READ):
-        return _of_table(file)
-    return None
+    return _of_table(file) if suffix in table_sets.SUFFIXES else None
 
 
 def _of_table(file: Path) -> str:
+    """Nodes and edges, or else molecules, whose reader says so if the table is neither."""
     if _role(file) in ("nodes", "edges"):
         return "tables"
     if _role(file) == "graphs" and "edges" in map(_role, files_in(file.parent)):
@@ -88,8 +110,3 @@ def _of_table(file: Path) -> str:
 
 def _role(file: Path) -> str:
     return table_sets.role_of(stem_of(file))[0] if suffix_of(file) in table_sets.SUFFIXES else ""
-
-
-def _head(file: Path) -> str:
-    with reading(file), open_bytes(file) as content:
-        return decoded(content.read(_HEAD_BYTES))

@@ -46,7 +46,11 @@ class Listing:
     def settle_direction(
         self, one_way: Sequence[bool], reverse: Callable[[Attributes], Attributes] = dict
     ) -> bool:
-        """Whether any edge is `one_way`. If so, each of the others gets an edge back."""
+        """Whether the graph is directed, which it is if any edge is `one_way`.
+
+        Each undirected edge of a directed graph then gets a second edge, the other way, whose
+        attributes are the `reverse` of its own.
+        """
         if not any(one_way):
             return False
         for index, (source, target) in enumerate(self.ends[:]):
@@ -56,7 +60,7 @@ class Listing:
         return True
 
     def record(self, directed: bool, multigraph: bool | None = None) -> layout.Record:
-        """With a `multigraph` of None, the edges decide."""
+        """The graph, once checked. By default it is a multigraph if it has parallel edges."""
         at = {name: index for index, name in enumerate(self.names)}
         if len(at) < len(self.names):
             twice = next(name for index, name in enumerate(self.names) if at[name] != index)
@@ -79,7 +83,10 @@ class Listing:
         )  # fmt: skip
 
     def _distinct_keys(self, pairs: list[tuple[int, int]]) -> list[Any]:
-        """networkx would merge two parallel edges of one key, even a key that it chose itself."""
+        """The edges' keys, with unused numbers for those that have none.
+
+        networkx merges parallel edges that share a key, even one that it has chosen itself.
+        """
         taken = set()
         for pair, key, ends in zip(pairs, self.keys, self.ends, strict=True):
             if key is not ABSENT and (pair, key) in taken:

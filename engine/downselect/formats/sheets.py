@@ -29,7 +29,10 @@ Columns = Mapping[str, Sequence[str]]
 
 
 class Source(NamedTuple):
-    """The text of a CSV file, or rows that are split already, as those of the worksheet `title`."""
+    """A table before its header is found: a CSV file's text, or rows of cells.
+
+    `title` is a worksheet's, and is empty for any other table.
+    """
 
     place: str
     title: str
@@ -149,6 +152,8 @@ class Sheet:
 
 
 class _Header(NamedTuple):
+    """A header row, with its cells as `spelt` in the file and under their standard `names`."""
+
     separator: str
     position: int
     spelt: list[str]
@@ -156,7 +161,10 @@ class _Header(NamedTuple):
 
 
 def _header(source: Source, required: Columns, optional: Columns) -> _Header | None:
-    """Of the separators under which a line has the required columns, the one that gives most."""
+    """The first line with the required columns, under the separator that gives it most cells.
+
+    A line with one filled cell may be a title, such as "SMILES list", so a fuller one is preferred.
+    """
     heads: dict[str, Iterable[list[str]]]
     if isinstance(source.content, str):
         head = source.content[:_HEAD_CHARACTERS]
@@ -170,11 +178,14 @@ def _header(source: Source, required: Columns, optional: Columns) -> _Header | N
             names = _standard_names(spelt, {**required, **optional})
             if set(required) <= set(names):
                 found.append(_Header(separator, position, spelt, names))
-                break
-    return max(found, key=lambda header: len(header.names), default=None)
+                if sum(map(bool, names)) > 1:
+                    break
+    fuller = [header for header in found if sum(map(bool, header.names)) > 1]
+    return max(fuller or found, key=lambda header: len(header.names), default=None)
 
 
 def _standard_names(spelt: list[str], columns: Columns) -> list[str]:
+    """A row's cells, with the best match for each of the `columns` renamed to that column."""
     free = {name: folded(name) for name in spelt if name not in columns}
     standard = {}
     for column, patterns in columns.items():
@@ -190,7 +201,7 @@ def _lines(source: Source, header: _Header) -> Iterator[tuple[int, list[str]]]:
     if not isinstance(source.content, str):
         yield from enumerate(source.content, source.first_line)
         return
-    # With a line more at the end, a quote that is left open always spans lines.
+    # An unclosed quote shows as a row of several lines. The extra line makes the last row so too.
     lines = [*io.StringIO(source.content, newline=""), "\n"]
     reader, start = _split(lines, header.separator), 0
     with reading(Path(source.place)):

@@ -10,7 +10,7 @@ from downselect.base.errors import InputError
 from downselect.formats.attributes import attributes_of
 from downselect.formats.extras import library
 from downselect.formats.molecules import molecule_record
-from downselect.formats.opening import READABLE, read_text, suffix_of
+from downselect.formats.opening import READABLE, head_of, read_text, suffix_of
 from downselect.formats.records import layout_of
 from downselect.formats.sheets import Columns, Sheet, Source, folded, has_columns, named, sources
 from downselect.graphs.layout import MAX_ID_LENGTH, Record
@@ -22,12 +22,13 @@ _USUAL_NAMES = ("smiles", "isomericsmiles", "cxsmiles", "canonicalsmiles", "smi"
 # A title such as "SMILES of our library" is no column's name, so the rest of one is short.
 _OTHER_NAME = r"\w{0,12}smiles\w{0,6}"
 COLUMN = {"smiles": (*_USUAL_NAMES, _OTHER_NAME, "mol")}
-_NAMES_MOLECULES = re.compile(
+_ID_COLUMN = re.compile(
     r"(.*[\s_-])?id|(mol|molecule|compound|cmpd|catalog|chembl|zinc|c)id|idnumber"
     r"|((mol|molecule|compound)[\s_-]?)?name|title",
     re.I,
 )
 _FAULTS_NAMED = 5
+_SEPARATOR = re.compile(r"[\t,;]")
 _WORD = re.compile(r"\S+(?: \|[^|]*\|)?")  # CXSMILES go on after a space, between bars
 
 
@@ -42,7 +43,7 @@ def read(
     library("rdkit.Chem")  # so that its absence is not taken for a fault of each row
     columns: Columns = {smiles: named(smiles)} if smiles else COLUMN
     columns = {**columns, **({id: named(id)} if id else {})}
-    source = _listed(path) if suffix_of(path) in SUFFIXES else _chosen(path, columns, sheet)
+    source = _listed(path) if _is_list(path) else _chosen(path, columns, sheet)
     table = Sheet(source, columns, keys=columns)
     if not smiles:
         _check_unrivalled(table)
@@ -56,7 +57,7 @@ def read(
 
 
 def _records(rows: Iterable[tuple[str, str, str, Any]], skip_invalid: bool) -> Iterator[Record]:
-    """Several bad rows are named at once, which saves reading a long file again for each."""
+    """The molecules. Several bad rows are named at once, to save reading a long file for each."""
     faults = []
     for row in rows:
         try:
@@ -70,29 +71,56 @@ def _records(rows: Iterable[tuple[str, str, str, Any]], skip_invalid: bool) -> I
         raise InputError("\n".join([*faults, advice]))
 
 
+def _is_list(path: Path) -> bool:
+    """Whether a file is a .smi, or a .txt like one, with only spaces between its columns."""
+    if suffix_of(path) != ".txt":
+        return suffix_of(path) in SUFFIXES
+    head = head_of(path)
+    return _is_header(head.partition("\n")[0]) and not _SEPARATOR.search(head)
+
+
+def _is_header(line: str) -> bool:
+    words = map(folded, re.split(r'[\s,;"]+', line))
+    return any(re.fullmatch("|".join([*_USUAL_NAMES, _OTHER_NAME]), word) for word in words)
+
+
 def _listed(path: Path) -> Source:
     """A .smi file: a SMILES and then a name on each line, or columns under a header."""
-    lines = ["" if line.startswith("#") else line.strip() for line in read_text(path).splitlines()]
-    first = next(filter(None, lines), "")
-    has_header = "smi" in first.lower() and any(
-        re.fullmatch(pattern, folded(word))
-        for word in re.split(r'[\s,;"]+', first)
-        for pattern in (*_USUAL_NAMES, _OTHER_NAME)
-    )
-    if has_header and re.search(r"[\t,;]", first):
+    lines = ["" if line.startswith("#") else line for line in read_text(path).splitlines()]
+    first = next(filter(None, map(str.strip, lines)), "")
+    has_header = _is_header(first)
+    if has_header and _SEPARATOR.search(first):
         return Source(str(path), "", "\n".join(lines))
     if has_header:
-        return Source(str(path), "", [_WORD.findall(line) for line in lines])
+        width = len(first.split())
+        rows = [_spaced(f"{path}, line {n}", line, width) for n, line in enumerate(lines, 1)]
+        return Source(str(path), "", rows)
     rows = list(map(_smiles_and_rest, lines))
     width = max(map(len, rows), default=0)
     header = ["smiles", "name", *(f"column{number}" for number in range(3, width + 1))]
     return Source(str(path), "", [header, *rows], first_line=0)
 
 
+def _spaced(place: str, line: str, width: int) -> list[str]:
+    """The `width` cells of a line in which spaces separate them."""
+    words = _WORD.findall(line)
+    if len(words) in (0, width):
+        return words
+    if len(cells := line.split(" ")) == width:  # as RDKit writes a row with blank cells
+        return cells
+    if width == 2:  # the name is missing, or has spaces
+        return _smiles_and_rest(line)
+    raise InputError(
+        f"{place} has {len(words)} words for {width} columns. Separate the columns with tabs."
+    )
+
+
 def _smiles_and_rest(line: str) -> list[str]:
-    if not (found := _WORD.match(line)):
+    """The first word, and what follows it as cells that tabs separate."""
+    if not (found := _WORD.search(line)):
         return []
-    return [found[0], *line[found.end() :].strip().split("\t")]
+    rest = line[found.end() :].lstrip(" ").removeprefix("\t").rstrip()
+    return [found[0], *rest.split("\t")]
 
 
 def _chosen(path: Path, columns: Columns, title: str | None) -> Source:
@@ -107,13 +135,13 @@ def _chosen(path: Path, columns: Columns, title: str | None) -> Source:
     if not fitting:
         raise InputError(
             f"{path} has no header row with {' and '.join(columns)}. Name the column of SMILES, "
-            f"if there is one, with the option smiles. {READABLE}"
+            f"if there is one, with the option smiles, or call a plain list .smi. {READABLE}"
         )
     return fitting[0]
 
 
 def _check_unrivalled(table: Sheet) -> None:
-    """Of such as solute_smiles and solvent_smiles, neither is plainly the candidate."""
+    """Refuse to choose between columns such as solute_smiles and solvent_smiles."""
     chosen = table.spelling["smiles"]
     rivals = [name for name in table.columns if name != "smiles" and "smiles" in folded(name)]
     if rivals and folded(chosen) not in _USUAL_NAMES:
@@ -127,7 +155,7 @@ def _id_column(table: Sheet) -> str | None:
     """The column `id`, or else the first like it that gives each molecule a name of its own."""
     if exact := [name for name in table.columns if folded(name) == "id"]:
         return exact[0]
-    for name in filter(_NAMES_MOLECULES.fullmatch, table.columns):
+    for name in filter(_ID_COLUMN.fullmatch, table.columns):
         cells = table.cells(name)
         if all(cells) and len(set(cells)) == len(cells):
             return name

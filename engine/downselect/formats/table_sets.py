@@ -15,13 +15,24 @@ ENDS = {
     "source": ("source", "sourceid", "from", "src", "srcid"),
     "target": ("target", "targetid", "to", "dst", "dstid"),
 }
-_ROLE = re.compile(r"(?<![a-z])(nodes|edges|graphs)(?![a-z])", re.I)
+NODE = {"node": ("node", "nodeid", "id")}
+# The words in a table's name that give its role. Those between ^ and $ must be the whole name.
+_ROLE = re.compile(
+    r"""(?<![a-z])(
+        (?P<nodes> nodes | vertices | node[ _-]?list | ^node$)
+        | (?P<edges> edges | edge[ _-]?list | ^edge$ | ^links$)
+        | (?P<graphs> graphs)
+    )(?![a-z])""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 Tables = dict[str, Source]
 """The tables that belong together, by their role: "nodes", "edges" or "graphs"."""
 
 
 class _Table(NamedTuple):
+    """A worksheet or a file. The tables that belong together have the same `set_name`."""
+
     role: str
     set_name: str
     content: Source | Path
@@ -34,8 +45,8 @@ def find_sets(path: Path) -> dict[str, Tables]:
     role, set_name = role_of(stem_of(path))
     is_workbook = suffix_of(path) in workbooks.SUFFIXES
     beside = _in_folder(path.parent) if role else []
-    is_alone = role not in ("nodes", "edges") and "edges" not in (table.role for table in beside)
-    if is_alone or (is_workbook and len(sources(path, head=True)) > 1):
+    has_siblings = role in ("nodes", "edges") or any(table.role == "edges" for table in beside)
+    if not has_siblings or (is_workbook and len(sources(path, head=True)) > 1):
         return _grouped(_in_file(path), stem_of(path))
     others = [t for t in beside if t.role != role and t.set_name.lower() == set_name.lower()]
     tables = [_Table(role, set_name, path), *(t._replace(set_name=set_name) for t in others)]
@@ -52,7 +63,8 @@ def role_of(name: str) -> tuple[str, str]:
     if not (found := list(_ROLE.finditer(name))):
         return "", name
     last = found[-1]
-    return last[0].lower(), (name[: last.start()] + name[last.end() :]).strip(" _-.[]")
+    role = next(role for role, word in last.groupdict().items() if word)
+    return role, (name[: last.start()] + name[last.end() :]).strip(" _-.[]")
 
 
 def _in_folder(folder: Path) -> list[_Table]:
@@ -64,7 +76,10 @@ def _in_file(file: Path) -> list[_Table]:
     """A workbook's sheets by their titles. Failing that, each table that lists edges."""
     every = sources(file)
     tables = [_Table(*role_of(source.title), source) for source in every]
-    if any(table.role == "edges" for table in tables):
+    roles = {table.role for table in tables}
+    if "edges" in roles:
+        for source in (source for source in every if not role_of(source.title)[0]):
+            _check_unneeded(source, has_nodes="nodes" in roles)
         return tables
     if len(every) == 1:
         return [_Table("edges", "", every[0])]
@@ -72,8 +87,20 @@ def _in_file(file: Path) -> list[_Table]:
     return lists + [table for table in tables if table.role == "nodes"]
 
 
+def _check_unneeded(source: Source, has_nodes: bool) -> None:
+    """Refuse to pass over a sheet whose title gives it no role, if its columns suggest one."""
+    if has_columns(source, ENDS) or (not has_nodes and has_columns(source, NODE)):
+        raise InputError(
+            f"{source.place} may be part of the pool. Call it nodes, edges or graphs, or remove it."
+        )
+
+
 def _grouped(tables: list[_Table], unnamed: str, has_nodes: bool = False) -> dict[str, Tables]:
-    """A list of edges can stand alone, but not if some table of nodes may have been meant."""
+    """The tables by set and role. The set whose tables are named by role alone is `unnamed`.
+
+    Every set needs edges. If there is a table of nodes here, or elsewhere as `has_nodes` says,
+    every set needs nodes too, so that a misnamed table is not passed over.
+    """
     has_nodes |= any(table.role == "nodes" for table in tables)
     wanted = {table.set_name for table in tables if table.role in ("nodes", "edges")}
     sets: dict[str, Tables] = defaultdict(dict)

@@ -6,17 +6,16 @@ from pathlib import Path
 
 from downselect.base.errors import InputError
 from downselect.formats.attributes import attributes_of
+from downselect.formats.cells import DIRECTIONS, FLAGS
 from downselect.formats.records import Attributes, Listing, layout_of
 from downselect.formats.sheets import Sheet, Source, folded
-from downselect.formats.table_sets import ENDS, Tables, find_sets
+from downselect.formats.table_sets import ENDS, NODE, Tables, find_sets
 from downselect.graphs import arcs, layout
 from downselect.graphs.columns import ABSENT
 from downselect.graphs.naming import as_name
 from downselect.graphs.pool import Pool
 
 _GRAPH = {"graph": ("graph", "graphid", "id")}
-_NODE = {"node": ("node", "nodeid", "id")}
-_ONE_WAY = {"directed": True, "undirected": False, "mutual": False}
 _GEPHI_NAMES = {"Label": "label", "Weight": "weight"}
 
 
@@ -26,6 +25,13 @@ def read(path: Path, directed: bool | None = None) -> Pool:
     if len(sets) > 1 and any(each.has_graph_column for each in sets):
         names = ", ".join(each.edges.place for each in sets)
         raise InputError(f"{path} holds several pools: {names}. Name a table of the one to read.")
+    if len(sets) > 1 and any(each.is_dgl for each in sets):
+        raise InputError(
+            f"{path} has DGL's tables for several types of node or edge. Join them into one "
+            "nodes.csv and one edges.csv, with the type as a column."
+        )
+    if len(sets) == 1:
+        sets[0].check_graphs_are_apart()
     built = layout_of((record for each in sets for record in each.records(directed)), path)
     return Pool(arcs.settled(built, directed) if all(each.is_dgl for each in sets) else built)
 
@@ -54,9 +60,38 @@ def _names(sheet: Sheet, column: str) -> list[str]:
     return names
 
 
-def _repeats_an_id(sheet: Sheet) -> bool:
-    ids = [cell for name in sheet.columns if folded(name) == "id" for cell in sheet.cells(name)]
-    return all(ids) and len(set(ids)) < len(ids)
+def _edge_sheet(source: Source, nodes: Sheet | None) -> Sheet:
+    """The table of edges, whose column `id` may name each edge's graph or the edge itself."""
+    keys = [*ENDS, "graph"]
+    if not (nodes and "graph" in nodes.columns):
+        sheet = Sheet(source, ENDS, keys, optional={"graph": ("graph", "graphid")})
+        ids = [name for name in sheet.columns if folded(name) == "id"]
+        if nodes or not any(_repeats(sheet, name) for name in ids):
+            return sheet
+    return Sheet(source, _GRAPH | ENDS, keys)
+
+
+def _repeats(sheet: Sheet, column: str) -> bool:
+    """Whether a column is filled in and has some value twice, as a column of graphs would."""
+    cells = sheet.cells(column)
+    return all(cells) and len(set(cells)) < len(cells)
+
+
+def _directions(edges: Sheet) -> tuple[str | None, list[bool]]:
+    """The column of directions, such as Gephi's Type, and whether each edge is one-way."""
+    for column in edges.columns:
+        if folded(column) in ("type", "direction", "directed"):
+            words = FLAGS | DIRECTIONS if folded(column) == "directed" else DIRECTIONS
+            cells = list(map(str.lower, edges.cells(column)))
+            odd = [row for row, cell in enumerate(cells) if cell not in words]
+            if cells and not odd:
+                return column, [words[cell] for cell in cells]
+            if len(odd) < len(cells):
+                raise InputError(
+                    f"{edges.places[odd[0]]}: {column} must be one of {', '.join(words)}, as in "
+                    "the other rows."
+                )
+    return None, [False] * len(edges.places)
 
 
 class _Set:
@@ -66,33 +101,46 @@ class _Set:
         self._name, self._graphs = name, tables.get("graphs")
         self.nodes = None
         if "nodes" in tables:
-            self.nodes = Sheet(tables["nodes"], _NODE, ["node", "graph"], optional=_GRAPH)
-        keys = [*ENDS, "graph"]
-        if self.nodes and "graph" in self.nodes.columns:
-            self.edges = Sheet(tables["edges"], _GRAPH | ENDS, keys)
-        else:
-            self.edges = Sheet(tables["edges"], ENDS, keys, {"graph": ("graph", "graphid")})
-            if not self.nodes and _repeats_an_id(self.edges):  # then it is not the edge's own
-                self.edges = Sheet(tables["edges"], _GRAPH | ENDS, keys)
+            self.nodes = Sheet(tables["nodes"], NODE, ["node", "graph"], optional=_GRAPH)
+        self.edges = _edge_sheet(tables["edges"], self.nodes)
         self.has_graph_column = "graph" in self.edges.columns
         if self.nodes and self.has_graph_column and "graph" not in self.nodes.columns:
             raise InputError(f"{self.nodes.place} needs the columns graph and node.")
-        self.is_dgl = folded(self.edges.spelling["source"]) == "srcid"
-        self._direction_column, self._one_way = self._directions()
+        self._direction_column, self._one_way = _directions(self.edges)
+        has_dgl_names = folded(self.edges.spelling["source"]) == "srcid"
+        self.is_dgl = has_dgl_names and not self._direction_column
+
+    def check_graphs_are_apart(self) -> None:
+        """Refuse to merge graphs into one because their column has a name such as `design`."""
+        if self.has_graph_column:
+            return
+        sheet, key = (self.nodes, "node") if self.nodes else (self.edges, "source")
+        for column in sheet.columns[: sheet.columns.index(key)]:
+            if column != self._direction_column and _repeats(sheet, column):
+                raise InputError(
+                    f"{sheet.place} has no column graph. If {column!r} names the graphs, call it "
+                    f"graph. If all rows are of one graph, move it after the column {key}."
+                )
 
     def records(self, directed: bool | None) -> Iterator[layout.Record]:
         listings = self._listings()
         one_way: dict[str, list[bool]] = defaultdict(list)
-        # DGL's rows stay arcs here, so that `read` can pair each with its mirror image.
-        overruled = None if self.is_dgl else directed
         rows = zip(self._edge_rows(), self._attributes(self.edges), self._one_way, strict=True)
         for (_, id, source, target), attributes, is_one_way in rows:
             listings[id].add_edge(source, target, attributes)
-            one_way[id].append(is_one_way if overruled is None else overruled)
+            one_way[id].append(is_one_way)
         self._add_values(listings)
-        without_edges = any(self._one_way) if directed is None else directed
+        has_one_way_edge = any(self._one_way)
         for id, listing in listings.items():
-            is_directed = listing.settle_direction(one_way[id]) if listing.edges else without_edges
+            stated = _stated_direction(listing)
+            if self.is_dgl:  # its rows stay arcs, for `read` to pair with their mirror images
+                is_directed = True
+            elif directed is not None:
+                is_directed = directed
+            elif self._direction_column and listing.edges:
+                is_directed = listing.settle_direction(one_way[id])
+            else:
+                is_directed = has_one_way_edge if stated is None else stated
             yield _with_keys(listing.record(is_directed), listing)
 
     def _listings(self) -> dict[str, Listing]:
@@ -137,7 +185,7 @@ class _Set:
         return _names(sheet, "graph") if self.has_graph_column else [self._name] * len(sheet.places)
 
     def _attributes(self, sheet: Sheet) -> list[Attributes]:
-        skip = {"graph", *(ENDS if sheet is self.edges else _NODE)}
+        skip = {"graph", *(ENDS if sheet is self.edges else NODE)}
         if not self._direction_column:
             return attributes_of(sheet, skip, self.is_dgl)
         if sheet is self.edges:
@@ -145,21 +193,15 @@ class _Set:
         rows = attributes_of(sheet, skip)
         return [{_GEPHI_NAMES.get(name, name): value for name, value in r.items()} for r in rows]
 
-    def _directions(self) -> tuple[str | None, list[bool]]:
-        """The column of directions, such as Gephi's Type, and whether each edge is one-way."""
-        for column in self.edges.columns:
-            if folded(column) in ("type", "direction", "directed"):
-                words = {"true": True, "false": False} if folded(column) == "directed" else _ONE_WAY
-                cells = list(map(str.lower, self.edges.cells(column)))
-                odd = [row for row, cell in enumerate(cells) if cell not in words]
-                if cells and not odd:
-                    return column, [words[cell] for cell in cells]
-                if len(odd) < len(cells):
-                    raise InputError(
-                        f"{self.edges.places[odd[0]]}: {column} must be one of "
-                        f"{', '.join(words)}, as in the other rows."
-                    )
-        return None, [self.is_dgl] * len(self.edges.places)
+
+def _stated_direction(listing: Listing) -> bool | None:
+    """Whether the column `directed` of the table of graphs says that this graph is."""
+    for name, value in listing.graph.items():
+        if folded(name) == "directed":
+            if (word := str(value).lower()) not in FLAGS:
+                raise InputError(f"Graph {listing.id!r}: {name} is true or false, not {value!r}.")
+            return FLAGS[word]
+    return None
 
 
 def _with_keys(record: layout.Record, listing: Listing) -> layout.Record:

@@ -5,7 +5,6 @@ The files are described at https://chrsmrrs.github.io/datasets/docs/format/.
 
 import io
 import warnings
-import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -13,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from downselect.base.errors import InputError
-from downselect.formats.opening import check_size, decoded, files_in, read_text
+from downselect.formats.opening import decoded, files_in, open_zip, read_text
 from downselect.formats.records import Attributes, layout_of
 from downselect.graphs import arcs, layout
 from downselect.graphs.columns import ABSENT
@@ -59,6 +58,7 @@ class _Tables:
         self._texts = self._unzipped() if path.suffix.lower() == ".zip" else self._from_folder()
 
     def name(self, part: str) -> str:
+        """The file of a part, such as "A" or "node_labels", for messages."""
         holder = self.path.parent if self.path.suffix.lower() == ".txt" else self.path
         return f"{holder}: {self._prefix}{part}.txt"
 
@@ -98,8 +98,7 @@ class _Tables:
 
     def _unzipped(self) -> dict[str, str]:
         try:
-            with zipfile.ZipFile(self.path) as archive:
-                check_size(self.path, sum(member.file_size for member in archive.infolist()))
+            with open_zip(self.path) as archive:
                 members = self._members(archive.namelist())
                 return {part: decoded(archive.read(name)) for part, name in members.items()}
         except InputError:
@@ -108,8 +107,9 @@ class _Tables:
             raise InputError(f"Cannot read {self.path}: {error}.") from error
 
     def _members(self, files: list[str]) -> dict[str, str]:
+        """The file of each part that the dataset has."""
         datasets = _datasets(files)
-        if self.path.suffix.lower() == ".txt":
+        if self.path.suffix.lower() == ".txt":  # one file was named, and it picks the dataset
             datasets = [max((d for d in datasets if self.path.name.startswith(d)), key=len)]
         if len(datasets) != 1:
             raise InputError(
@@ -133,7 +133,7 @@ def _records(tables: _Tables) -> Iterator[layout.Record]:
         raise InputError(f"{tables.name(_INDICATOR)} gives graph {sizes.argmin() + 1} no node.")
     nodes, edges = _columns(tables, "node", len(owners)), _columns(tables, "edge", len(ends))
     values = _graph_values(tables, len(sizes))
-    within = np.empty(len(owners), int)
+    within = np.empty(len(owners), int)  # each node's position in its own graph
     groups = zip(_groups(owners, len(sizes)), _groups(owners[ends[:, 0]], len(sizes)), strict=True)
     for index, (own_nodes, own_arcs) in enumerate(groups):
         within[own_nodes] = np.arange(len(own_nodes))
@@ -166,7 +166,7 @@ def _columns(tables: _Tables, kind: str, count: int) -> dict[str, np.ndarray]:
 
 
 def _graph_values(tables: _Tables, count: int) -> dict[str, list[Any]]:
-    """Each is one number, so that it can be a goal."""
+    """The graphs' metrics. Each column gets a name of its own, since a goal is one number."""
     columns: dict[str, np.ndarray] = {}
     for name in ("label", "attribute"):
         if f"graph_{name}s" in tables:

@@ -3,7 +3,6 @@
 import datetime
 import itertools
 import warnings
-import zipfile
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import Any
 from downselect.base.errors import InputError
 from downselect.formats.cells import StoredNumber
 from downselect.formats.extras import library
-from downselect.formats.opening import check_size
+from downselect.formats.opening import open_zip
 
 SUFFIXES = (".xlsx", ".xlsm")
 NOT_READ = (".xls", ".xlsb", ".ods", ".numbers")
@@ -21,11 +20,10 @@ _EXCEL_ROWS = 2**20
 
 def read_workbook(path: Path, most: int | None = None) -> dict[str, list[list[str]]]:
     """Each worksheet's rows, or the first `most`, as text. A formula gives its saved value."""
-    library("openpyxl")
+    library("openpyxl")  # so that its absence is named before any fault of the file
     try:
-        with zipfile.ZipFile(path) as archive:
-            check_size(path, sum(member.file_size for member in archive.infolist()))
-        with warnings.catch_warnings(action="ignore"):  # of styles and other things not used here
+        # Opening it checks its size. openpyxl warns of styles and other things not used here.
+        with open_zip(path), warnings.catch_warnings(action="ignore"):
             return _worksheets(path, most)
     except InputError:
         raise
@@ -34,6 +32,7 @@ def read_workbook(path: Path, most: int | None = None) -> dict[str, list[list[st
 
 
 def _worksheets(path: Path, most: int | None) -> dict[str, list[list[str]]]:
+    """openpyxl gives formulas or their saved values, so a workbook with formulas is read twice."""
     worksheets: dict[str, list[list[str]]] = {}
     formulas = set()
     for title, cells in _rows(path, most, computed=False):
@@ -54,7 +53,7 @@ def _worksheets(path: Path, most: int | None) -> dict[str, list[list[str]]]:
 
 
 def _rows(path: Path, most: int | None, computed: bool) -> Iterator[tuple[str, Any]]:
-    """Each row's cells with its worksheet's title. A load gives formulas or values, never both."""
+    """Each row's cells with its worksheet's title. With `computed`, formulas give their values."""
     load = library("openpyxl").load_workbook
     with closing(load(path, read_only=True, data_only=computed)) as workbook:
         for worksheet in workbook.worksheets:

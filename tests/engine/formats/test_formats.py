@@ -1,4 +1,5 @@
 import json
+import sys
 
 import networkx as nx
 import numpy as np
@@ -147,3 +148,27 @@ def test_matlab_with_other_names_and_no_objective(tmp_path):
         ds.Pool.read(tmp_path / "p.mat")
     graph = ds.Pool.read(tmp_path / "p.mat", variable="G", adjacency="adj", labels="kinds")["1"]
     assert graph.is_directed() and graph.graph == {"id": "1"}
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("b.json", GOOD), ("b.gml", "graph []"), ("b.cir", "t"), ("edges.csv", "from,to\n")],
+)
+def test_a_folders_graphs_in_a_second_format_are_not_passed_over(tmp_path, name, text):
+    for graphml in ("a.graphml", "c.xml"):
+        nx.write_graphml(nx.path_graph(2), tmp_path / graphml)
+    for other, content in {"notes.json": "{}", "notes.xml": "<a/>", "copy.jsonl": GOOD}.items():
+        (tmp_path / other).write_text(content)
+    assert list(ds.Pool.read(tmp_path).ids) == ["a", "c"]
+    (tmp_path / name).write_text(text)
+    with pytest.raises(ds.InputError, match=f"several formats.*{name}"):
+        ds.Pool.read(tmp_path)
+
+
+def test_a_catalogues_rules_import_their_neighbours_and_may_be_edited(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "kit_shapes.py").write_text("def wide(graph): ...\ndef tall(graph): ...")
+    (tmp_path / "kit.toml").write_text('rules = "kit_rules.py:keep"\n[parts]\nnode = {count = 4}')
+    for shape in ("wide", "tall"):
+        (tmp_path / "kit_rules.py").write_text(f"from kit_shapes import {shape} as keep")
+        assert shape in ds.Catalogue.read(tmp_path / "kit.toml").facts()["Rules"]

@@ -108,6 +108,8 @@ def test_making_a_pool_undirected_loses_no_weight(saved_as):
         ({"Graphs": structs(A=PATH, Ln=MatlabOpaque({"n": np.eye(1)}, "Part"))}, "Part object"),
         ({"train": cells(PATH), "test": cells(PATH)}, "option variable"),
         ({"A": PATH, "graph_ind": np.ones((3, 1))}, "one matrix"),
+        ({"A": np.where(PATH, 1, np.inf)}, "NaN or Inf"),
+        ({"A": np.stack([PATH] * 5)}, "no graphs in A.*n × n × N"),
         ({"Graphs": structs(A=PATH, Ln=np.array(["ab"]))}, r"Graphs\(1\) has 2 labels for 3"),
     ],
 )

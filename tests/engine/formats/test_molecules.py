@@ -134,3 +134,24 @@ def test_a_missing_extra_is_named(read, monkeypatch, module, name, content, extr
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(ds.InputError, match=rf"pip install .*\[{extra}\]"):
         read(name, content)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "expected"),
+    [
+        ("m.smi", "SMILES Name logP\nCCO  0.2\nC x 1\n", {"id": "CCO", "logP": 0.2}),
+        ("m.smi", "SMILES Name \nCCO ethyl alcohol\n", {"id": "ethyl alcohol"}),
+        ("m.smi", "name\tsmiles\tJ\n\tCCO\t2\n", {"id": "CCO", "J": 2}),
+        ("m.smi", "CCO\t\t2\n", {"id": "CCO", "column3": 2}),
+        ("m.txt", "smiles zinc_id\nCCO ZINC1\n", {"id": "ZINC1"}),
+        ("m.csv", "SMILES list\nname,smiles\nk,CCO\n", {"id": "k"}),
+        ("m.csv", "SMILES list;\nname;smiles\nk;CCO\n", {"id": "k"}),
+    ],
+)
+def test_cells_stay_under_their_columns(read, name, content, expected):
+    assert read(name, content).graph(0).graph == expected | {"smiles": "CCO"}
+
+
+def test_a_row_that_spaces_cannot_split_is_refused(read):
+    with pytest.raises(ds.InputError, match="line 2 has 2 words for 3 columns"):
+        read("m.smi", "smiles name logP\nCCO 0.2\n")

@@ -100,6 +100,7 @@ def test_a_fault_in_an_indented_file_is_named_by_its_line(read):
         ("a.gml", "graph [ node [ id 1 ] ]"),
         ("a.csv.gz", gzip.compress(b"x,y\n1,2\n", mtime=0)),
         ("a.net", "*Vertices 2\n*Edges\n1 2"),
+        ("a.net", '(export (version "E")\n  (design))'),
         ("a.pkl", bytes(range(256))),
     ],
 )
@@ -113,3 +114,22 @@ def test_options_are_checked(read):
     for option in ({"directed": "maybe"}, {"ends": "names"}):
         with pytest.raises(ds.InputError, match="The option"):
             read("p.json", INDENTED, **option)
+
+
+def test_the_option_directed_overrules_the_file(read):
+    both_ways = linked("ab", ["ab", "ba"], directed=True, multigraph=False)
+    graph = read("p.json", both_ways, directed=False)["0"]
+    assert not graph.is_directed() and graph.number_of_edges() == 2
+    assert read("p.json", INDENTED, directed=True)["0"].is_directed()
+
+
+def test_the_json_graph_format(read):
+    edges = [{"source": "b", "target": "a", "directed": True}, {"source": "b", "target": "c"}]
+    graph = {"nodes": [{"id": name} for name in "abc"], "edges": edges}
+    pool = read("p.json", json.dumps({"graph": graph}))
+    assert set(pool["0"].edges) == {("b", "a"), ("b", "c"), ("c", "b")}
+
+
+def test_cytoscapes_json_is_named(read):
+    with pytest.raises(ds.InputError, match="Cytoscape's JSON"):
+        read("p.cyjs", json.dumps(nx.cytoscape_data(nx.path_graph(2))))

@@ -93,6 +93,11 @@ def test_the_flattened_circuit_is_the_one_that_ngspice_sees(read, tmp_path):
         ("E1 a b POLY(1) c d 0 1", "+:a -:b control +:c control -:d"),
         ("G1 a b VALUE={V(c)*2}", "+:a -:b control +:c"),
         ("B1 a b V=V(c,d)**2", "+:a -:b control +:c control -:d"),
+        ("R1 Net-(R1-Pad1) bus(0) 1k", ":net-(r1-pad1) :bus(0)"),
+        ("R1 $N_0001 $1 1k", ":$n_0001 :$1"),
+        ("R1 a b R=V(c)*2", ":a :b control +:c"),
+        ("Q1 c b e [s] bc547", "collector:c base:b emitter:e substrate:s"),
+        ("X1 a b inv $drives the bus", "1:a 2:b"),
         ("R§1 a b 4.7µ tc=1,2 $ a note", ":a :b"),
     ],
 )
@@ -131,6 +136,12 @@ def test_a_folder_with_includes_and_metrics(tmp_path):
         ("t\nR1 a b 1\n.control\nR2 b c 1", "no .endc"),
         ("t\nF1 a b V9 2", "no element V9"),
         ("t\n.if (n==1)\nR1 a b 1\n.endif", "several circuits"),
+        ("t\nR1 a 0 1\nR2 b 0 1\n.connect a b", "line 4: .connect is not read"),
+        ("t\n.lib fast\nC1 a 0 1p\n.endl\nR1 a 0 1", "line 4: .*section with elements"),
+        (".title KiCad schematic\nR1 a 0 1\nANT2 __ANT2", "line 3: KiCad wrote no pins"),
+        ("t\nX1 / inv $PINS A=in Y=out", "PINS is not read"),
+        ("//\nsimulator lang=spectre\nR0 (a b) resistor r=1", "Spectre"),
+        ("//\nI0 (a b vdd vss) inverter", "I0 has 2 pins"),
     ],
 )
 def test_what_cannot_be_read_is_named(read, text, message):
@@ -153,3 +164,54 @@ def test_our_own_netlists_read_back_as_the_same_circuits(tmp_path):
         read = pool[graph.graph["id"]]
         assert nx.vf2pp_is_isomorphic(read, graph, node_label="label")
         assert set(nx.get_node_attributes(read, "value").values()) == {1e-5}
+
+
+@pytest.mark.parametrize(
+    ("cards", "expected"),
+    [
+        (".param a=(1+2)*3 b=1\nR1 p q {a}", {"value": 9}),
+        (".param a=2, b = 3\nR1 p q r={a}*({b}+1)", {"value": 8}),
+        ("R1 p q r=1k/(2+2) tc=(1)", {"value": 250, "tc": 1}),
+        ("R1 p q r=sqrt(4)", {"value expression": "sqrt(4)"}),
+        ("R1 p q 1k $the load", {"value": 1000}),
+        ("M1 d g s b n (w=1u, l=2u)", {"model": "n", "w": 1e-6, "l": 2e-6}),
+        ("V1 p q dc(5)", {"value": 5}),
+        ("V1 p q DC=5 AC=2 sin(0 1 1k)", {"value": 5, "ac": 2, "waveform": "sin 0 1 1k"}),
+    ],
+)
+def test_values_as_they_are_written(read, cards, expected):
+    graph = read("c.cir", f"t\n{cards}")["c"]
+    (element,) = (data for name, data in graph.nodes(data=True) if name.isupper())
+    assert {name: value for name, value in element.items() if name != "label"} == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "top", "net", "count"),
+    [
+        ("c.sp", "", "vdd!", 1),
+        ("c.net", "", "$G_VCC", 1),
+        ("c.cdl", "*.GLOBAL vdd:P", "vdd", 1),
+        ("c.cir", "*.global vdd", "vdd", 2),
+    ],
+)
+def test_a_global_net_is_one_node(read, name, top, net, count):
+    graph = read(name, f"t\n{top}\n.subckt s a\nR1 a {net} 1\n.ends\nX1 p s\nX2 q s")["c"]
+    assert sum(node.endswith(net.lower()) for node in graph) == count
+
+
+def test_copies_of_a_subcircuit_multiply(read):
+    inner = ".subckt s a\nR1 a 0 1 m=2\nC1 a 0 1\n.ends\n.subckt u a\nX1 a s m=3\n.ends"
+    graph = read("c.sp", f"t\n{inner}\nX1 p u m=5")["c"]
+    assert nx.get_node_attributes(graph, "m") == {"X1.X1.R1": 30, "X1.X1.C1": 15}
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "cp1252"])
+def test_kicads_names_in_ltspices_encodings(read, encoding):
+    graph = read("c.net", "* c.asc\r\nC1 /in /out 2µ\r\n".encode(encoding))["c"]
+    assert dict(graph.nodes(data="label")) == {"/in": "I", "/out": "O", "C1": "C"}
+    assert graph.nodes["C1"]["value"] == 2e-6
+
+
+def test_a_mistyped_element_to_ignore_is_refused(read):
+    with pytest.raises(ds.InputError, match="no element VIM"):
+        read("c.cir", "t\nVin a 0 1\nR1 a 0 1", ignore="Vim")

@@ -165,3 +165,40 @@ def test_a_formula_gives_its_saved_value(tmp_path):
 def test_other_workbooks_are_named(read, name, message):
     with pytest.raises(ds.InputError, match=message):
         read(name, b"\xd0\xcf\x11\xe0")
+
+
+@pytest.mark.parametrize(
+    ("nodes", "edges"),
+    [("vertices", "edges"), ("NodeList", "edge_list"), ("node", "edge"), ("nodes", "links")],
+)
+def test_other_names_of_the_tables(folder, nodes, edges):
+    path = folder(**{nodes: "id\na\nb\nalone\n", edges: "from,to\na,b\n", "edge_cases": "x\n"})
+    for given in (path, path / f"{edges}.csv"):
+        assert list(ds.Pool.read(given).graph(0)) == ["a", "b", "alone"]
+
+
+@pytest.mark.parametrize("other", [[["id"], ["alone"]], [["from", "to"], ["b", "c"]]])
+def test_a_sheet_of_nodes_or_edges_is_not_passed_over(tmp_path, other):
+    path = workbook(tmp_path / "p.xlsx", Edges=[["from", "to"], ["a", "b"]], More=other)
+    with pytest.raises(ds.InputError, match="'More' may be part of the pool"):
+        ds.Pool.read(path)
+
+
+def test_graphs_under_an_unknown_column_are_not_merged(read):
+    with pytest.raises(ds.InputError, match="If 'design' names the graphs"):
+        read("p.csv", "design,from,to\ng,a,b\ng,b,c\nh,a,c\n")
+    assert len(read("p.csv", "from,to,kind\na,b,x\nb,c,x\n")) == 1
+
+
+def test_dgls_types_of_node_are_not_taken_for_graphs(folder):
+    nodes, edges = "node_id\n0\n1\n", "src_id,dst_id\n0,1\n"
+    with pytest.raises(ds.InputError, match="several types"):
+        ds.Pool.read(folder(nodes_0=nodes, nodes_1=nodes, edges_0=edges, edges_1=edges))
+
+
+@pytest.mark.parametrize(("yes", "no"), [("TRUE", "FALSE"), ("1", "0"), ("Yes", "no")])
+def test_a_column_directed_of_either_table(folder, yes, no):
+    edges = f"graph,from,to,directed\ng,b,a,{yes}\nh,b,a,{no}\n"
+    assert [graph.is_directed() for graph in ds.Pool.read(folder(edges=edges))] == [True, False]
+    path = folder(edges="graph,from,to\ng,b,a\nh,b,a\n", graphs=f"id,Directed\ng,{yes}\nh,{no}\n")
+    assert [graph.is_directed() for graph in ds.Pool.read(path)] == [True, False]

@@ -9,11 +9,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from downselect.base.errors import InputError
-from downselect.formats.opening import files_in, read_text, stem_of, suffix_of
+from downselect.formats.opening import files_in, files_of, read_text, stem_of, suffix_of
 from downselect.formats.records import Attributes, layout_of
 from downselect.formats.sheets import sources
 from downselect.formats.spice.circuits import listings
-from downselect.formats.spice.deck import Includes, included_files
+from downselect.formats.spice.deck import Deck, Includes, included_files
 from downselect.formats.table_sets import SUFFIXES as TABLE_SUFFIXES
 from downselect.formats.tables import graph_values
 from downselect.graphs import layout
@@ -27,26 +27,29 @@ def read(path: Path, ignore: str | Sequence[str] = (), includes: bool = True) ->
 
     `ignore` names elements to leave out, such as a test bench's. `includes` says to read .include.
     """
-    in_folder = files_in(path) if path.is_dir() else []
-    files = [file for file in in_folder if suffix_of(file) in SUFFIXES] or [path]
+    files = files_of(path, SUFFIXES)
     texts = {file: read_text(file) for file in files}
-    included = {each for file, text in texts.items() for each in included_files(text, file.parent)}
-    values = _metrics(in_folder)
+    if len(files) > 1:  # one that another includes is no circuit of its own
+        included = {each for file in files for each in included_files(texts[file], file.parent)}
+        files = [file for file in files if file.resolve() not in included]
+    unused_metrics = _metrics(files_in(path)) if path.is_dir() else {}
     names = ignore.replace(",", " ").split() if isinstance(ignore, str) else ignore
     ignored, libraries = {str(name).lower() for name in names}, Includes(includes)
+    met: set[str] = set()
 
     def records() -> Iterator[layout.Record]:
-        for file, text in texts.items():
-            if files == [file] or not (included and file.resolve() in included):
-                for listing in listings(file, text, libraries, ignored):
-                    _, metrics = values.pop(listing.id, ("", {}))
-                    listing.graph = {**metrics, **listing.graph}
-                    yield listing.record(directed=False)
+        for file in files:
+            for listing in listings(Deck(file, texts[file], libraries), ignored, met):
+                _, metrics = unused_metrics.pop(listing.id, ("", {}))
+                listing.graph = {**metrics, **listing.graph}
+                yield listing.record(directed=False)
 
     pool = Pool(layout_of(records(), path))
-    if values:
-        id, (place, _) = next(iter(values.items()))
+    if unused_metrics:
+        id, (place, _) = next(iter(unused_metrics.items()))
         raise InputError(f"{place}: there is no netlist called {id!r}.")
+    if missing := ignored - met:
+        raise InputError(f"{path} has no element {min(missing).upper()} for the option ignore.")
     return pool
 
 

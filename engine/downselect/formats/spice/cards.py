@@ -2,14 +2,27 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from downselect.base.errors import InputError
+from downselect.formats.opening import suffix_of
 
 _DIRECTIVE = re.compile(r"\*\s*downselect\s+(ignore|include)\s+(.*)", re.I)
-_COMMENT = re.compile(r";|(?:^|\s)(?:\$(?:\s|$)|//)")
-# Brackets and commas only separate words, except inside braces or quotes.
-_WORD = re.compile(r"""\{[^{}]*\}|'[^']*'|"[^"]*"|=|[^\s,()={}]+""")
+# A $ after a space starts a comment, except in PSpice's nets ($N_0001, $G_VCC, $D_HI), in numbered
+# nets ($1), and in CDL's $[model] and $PINS.
+_COMMENT = re.compile(r";|(?:^|\s)(?://|\$(?![ngd]_|n?\d|\[|pins\b))", re.I)
+_WORD = re.compile(
+    r"""
+    \{[^{}]*\} | '[^']*' | "[^"]*"       # an expression or a text
+    | =
+    | (?:dc|ac|poly)(?=\()               # the bracket of dc(5) only separates
+    | [^\s,()={}]+ (?:\([^\s,()=]+\))?   # but one in Net-(R1-Pad2) or bus(0) is part of the name
+    """,
+    re.VERBOSE,
+)
+# CDL hides these from simulators behind a comment mark. In other dialects they are switched off.
+_CDL_STATEMENT = re.compile(r"^\*(?=\.(global|connect)\b)", re.I)
 # What stands between these is for the simulator, and holds no element of the circuit.
 _BLOCKS = {".control": ".endc", ".data": ".enddata"}
 IGNORE = ".downselect-ignore"
@@ -30,25 +43,33 @@ class Card(NamedTuple):
 
     @classmethod
     def of(cls, place: str, text: str) -> "Card":
-        tokens = _WORD.findall(text.lower())
-        equals = [index for index, token in enumerate(tokens) if token == "=" and index > 1]
-        stops = [index - 1 for index in equals] + [len(tokens)]
+        lower = text.lower()
+        tokens = list(_WORD.finditer(lower))
+        names = [at - 1 for at, token in enumerate(tokens) if token[0] == "=" and at > 1]
+        starts = [tokens[at].start() for at in names] + [len(lower)]
         settings = {
-            tokens[index - 1]: " ".join(tokens[index + 1 : stop])
-            for index, stop in zip(equals, stops[1:], strict=True)
+            tokens[at][0]: _trimmed(lower[tokens[at + 1].end() : stop])
+            for at, stop in zip(names, starts[1:], strict=True)
         }
-        words = [word for word in tokens[: stops[0]] if word not in ("params:", "/")]
+        words = [token[0] for token in tokens if token.start() < starts[0]]
+        words = [word for word in words if word not in ("params:", "/")]
         return cls(place, text, words or [text], settings)
 
     def error(self, fault: str) -> InputError:
         return InputError(f"{self.place}: {fault}. The line is {self.text!r:.80}.")
 
 
-def cards_of(text: str, file: str, has_title: bool) -> Iterator[Card]:
+def _trimmed(value: str) -> str:
+    """A value without the comma after it, or the bracket that closes a list: (w=1u, l=2u)."""
+    value = value.strip(" \t,")
+    return value.removesuffix(")") if value.count(")") > value.count("(") else value
+
+
+def cards_of(text: str, file: Path, has_title: bool) -> Iterator[Card]:
     """A file's cards. A comment that starts with "downselect" is a card too."""
     block: Card | None = None
     has_ended = False
-    for number, statement in _statements(text, has_title):
+    for number, statement in _statements(text, has_title, is_cdl=suffix_of(file) == ".cdl"):
         card = Card.of(f"{file}, line {number}", statement)
         keyword = card.words[0]
         if keyword == ".end":
@@ -65,11 +86,13 @@ def cards_of(text: str, file: str, has_title: bool) -> Iterator[Card]:
         raise block.error(f"there is no {_BLOCKS[block.words[0]]} to close this")
 
 
-def _statements(text: str, has_title: bool) -> Iterator[tuple[int, str]]:
+def _statements(text: str, has_title: bool, is_cdl: bool) -> Iterator[tuple[int, str]]:
     """Each statement without its comments, and the line on which it starts."""
     start, parts = 0, [""]
     for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
         line = line.strip().rstrip("\x1a")  # the end mark of DOS, which old model files have
+        if is_cdl:
+            line = _CDL_STATEMENT.sub("", line)
         if directive := _DIRECTIVE.match(line):
             line = directive[2] if directive[1].lower() == "include" else f"{IGNORE} {directive[2]}"
         elif number == 1 and has_title and not line.startswith("."):

@@ -1,14 +1,13 @@
 """A netlist as a graph with a node for each net and each element, and an edge for each pin."""
 
 from collections.abc import Collection, Iterator, Mapping
-from pathlib import Path
 from typing import NamedTuple
 
 from downselect.base.errors import InputError
 from downselect.formats.opening import stem_of
 from downselect.formats.records import Listing
 from downselect.formats.spice.cards import Card
-from downselect.formats.spice.deck import Circuit, Deck, Includes
+from downselect.formats.spice.deck import Circuit, Deck
 from downselect.formats.spice.elements import CONTROL, Element, element_of
 from downselect.formats.spice.values import evaluate, number
 from downselect.graphs.layout import MAX_EDGES, MAX_NODES
@@ -21,17 +20,28 @@ _NET_LABELS |= {"out": "O", "output": "O", "vout": "O"}
 
 
 class _Scope(NamedTuple):
-    """Where an element is: what its names start with, and what its ports and parameters are."""
+    """The instance of a subcircuit that is being expanded, or the top level.
+
+    Attributes:
+        prefix: What its elements' and nets' names start with, such as "x1.".
+        ports: The outer net of each port.
+        inside: The subcircuits that it is in, from the outermost.
+        copies: How many there are in parallel, which SPICE writes as m=4.
+    """
 
     prefix: str
     ports: Mapping[str, str]
     parameters: Mapping[str, float]
-    inside: tuple[str, ...]
+    inside: tuple[str, ...] = ()
+    copies: float = 1.0
 
 
-def listings(file: Path, text: str, includes: Includes, ignore: Collection[str]) -> list[Listing]:
-    """A file's circuit. If it only defines subcircuits, each that no other one uses."""
-    deck = Deck(file, text, includes)
+def listings(deck: Deck, ignore: Collection[str], met: set[str]) -> list[Listing]:
+    """A file's circuit. If it only defines subcircuits, each that no other one uses.
+
+    The elements to `ignore` are left out, and the names of those that it has are added to `met`.
+    """
+    file, text = deck.file, deck.text
     circuits = {"": deck.top}
     if not deck.top.elements:
         own = {name: each for name, each in deck.subcircuits.items() if not each.is_library}
@@ -46,7 +56,9 @@ def listings(file: Path, text: str, includes: Includes, ignore: Collection[str])
     for name, circuit in circuits.items():
         id = stem_of(file) if len(circuits) == 1 else f"{stem_of(file)}-{name}"
         listing = Listing(str(file), id, {"netlist": text})
-        found.append(_Flattener(deck, listing, {*ignore, *deck.ignored}).flatten(circuit))
+        flattener = _Flattener(deck, listing, {*ignore, *deck.ignored})
+        found.append(flattener.flatten(circuit))
+        met |= flattener.left_out
     _check_title(text, found[0], deck)
     return found
 
@@ -56,13 +68,13 @@ def _instances(circuit: Circuit) -> Iterator[Card]:
 
 
 def _check_title(text: str, listing: Listing, deck: Deck) -> None:
-    """SPICE skips the first line without a word, even if it was meant for an element."""
+    """Refuse a title that looks like an element on the circuit's nets, as SPICE would drop it."""
     title = next(iter(text[:1000].splitlines()), "").strip()
     if not title[:1].isalpha():
         return
     card = Card.of(f"{listing.place}, line 1", title)
     try:
-        nets = {_usual(net) for _, net in element_of(card, deck.models, {}).pins}
+        nets = {_with_one_ground(net) for _, net in element_of(card, deck.models, {}).pins}
     except InputError:
         return
     shared = nets & set(listing.names)
@@ -71,7 +83,7 @@ def _check_title(text: str, listing: Listing, deck: Deck) -> None:
         raise card.error("SPICE takes the first line for a title. Put a title above this element")
 
 
-def _usual(net: str) -> str:
+def _with_one_ground(net: str) -> str:
     return GROUND if net in _GROUND_NAMES else net
 
 
@@ -86,13 +98,14 @@ class _Flattener:
         self._deck, self._listing, self._ignored = deck, listing, ignored
         self._nets: set[str] = set()
         self._cards = 0
+        self.left_out: set[str] = set()
         self._controls: list[tuple[Card, str, str]] = []
 
     def flatten(self, circuit: Circuit) -> Listing:
         parameters = _resolved(circuit.parameters, _resolved(self._deck.top.parameters, {}))
         for port in circuit.ports:
-            self._add_net(_usual(port))
-        self._add_circuit(circuit, _Scope("", {}, parameters, ()))
+            self._add_net(_with_one_ground(port))
+        self._add_circuit(circuit, _Scope("", {}, parameters))
         names = set(self._listing.names)
         for card, name, control in self._controls:
             if control in names:
@@ -114,8 +127,8 @@ class _Flattener:
             nets = [self._net(net, scope) for _, net in element.pins]
             inner = self._deck.subcircuits.get(card.words[-1]) if card.words[0][0] == "x" else None
             if name in self._ignored:
-                continue
-            if inner and not inner.is_library:
+                self.left_out.add(name)
+            elif inner and not inner.is_library:
                 self._add_circuit(inner, self._inner_scope(card, inner, nets, scope))
             else:
                 self._add_element(card, name.upper(), element, nets, scope)
@@ -123,6 +136,8 @@ class _Flattener:
     def _add_element(
         self, card: Card, name: str, element: Element, nets: list[str], scope: _Scope
     ) -> None:
+        if scope.copies != 1:
+            element.attributes["m"] = scope.copies * element.attributes.get("m", 1.0)
         self._listing.add_node(name, element.attributes)
         for (pin, _), net in zip(element.pins, nets, strict=True):
             self._listing.add_edge(net, name, {"label": pin} if pin else {})
@@ -139,23 +154,32 @@ class _Flattener:
         known = {k: v for k, v in {**outer.parameters, **given}.items() if v is not None}
         ports = dict(zip(inner.ports, nets, strict=True))
         prefix = f"{outer.prefix}{card.words[0]}."
-        return _Scope(prefix, ports, _resolved(defaults, known), (*outer.inside, name))
+        # A subcircuit with a parameter m of its own applies that itself.
+        copies = 1.0 if "m" in inner.parameters else given.get("m") or 1.0
+        parameters = _resolved(defaults, known)
+        return _Scope(prefix, ports, parameters, (*outer.inside, name), outer.copies * copies)
 
     def _net(self, name: str, scope: _Scope) -> str:
         if name in scope.ports and name != GROUND:
             return scope.ports[name]
-        is_global = name in _GROUND_NAMES or name in self._deck.global_nets
-        return self._add_net(_usual(name) if is_global else scope.prefix + name)
+        is_declared = name in _GROUND_NAMES or name in self._deck.global_nets
+        # Cadence's vdd! and PSpice's $G_VCC are global by their names alone.
+        is_global = is_declared or name.endswith("!") or name.startswith(("$g_", "$d_"))
+        return self._add_net(_with_one_ground(name) if is_global else scope.prefix + name)
 
     def _add_net(self, net: str) -> str:
         if net not in self._nets:
             self._nets.add(net)
-            self._listing.add_node(net, {"label": _NET_LABELS.get(net, "P")})
+            label = _NET_LABELS.get(net.removeprefix("/"), "P")  # KiCad writes /in for in
+            self._listing.add_node(net, {"label": label})
         return net
 
 
 def _resolved(texts: Mapping[str, str], outer: Mapping[str, float]) -> dict[str, float]:
-    """`outer`, and those of `texts` that can be worked out. One may use a later one."""
+    """The `outer` parameters, and the values of those in `texts` that can be worked out.
+
+    The second pass is for a parameter that uses one defined further down.
+    """
     values = {name: value for name, value in outer.items() if name not in texts}
     for _ in range(2):
         for name, text in texts.items():

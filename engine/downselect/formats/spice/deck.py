@@ -41,7 +41,7 @@ class Includes:
                     f"there is no file {file}. If it holds only models, give the option "
                     "includes=false"
                 )
-            self._cards[file] = list(cards_of(read_text(file), str(file), has_title=False))
+            self._cards[file] = list(cards_of(read_text(file), file, has_title=False))
         return self._cards.get(file, [])
 
 
@@ -60,6 +60,7 @@ class Deck:
     """
 
     def __init__(self, file: Path, text: str, includes: Includes) -> None:
+        self.file, self.text = file, text
         self.top = Circuit()
         self.subcircuits: dict[str, Circuit] = {}
         self.models: dict[str, str] = {}
@@ -67,7 +68,8 @@ class Deck:
         self.ignored: set[str] = set()
         self._includes, self._included = includes, {file.resolve()}
         self._open: list[tuple[Card, Circuit]] = []
-        cards = cards_of(text, str(file), has_title=True)
+        self._elements_before_lib = 0
+        cards = cards_of(text, file, has_title=True)
         for card, is_library in self._expanded(cards, file.parent, is_library=False):
             self._take(card, is_library)
         if self._open:
@@ -76,6 +78,7 @@ class Deck:
     def _expanded(
         self, cards: Iterator[Card], folder: Path, is_library: bool
     ) -> Iterator[tuple[Card, bool]]:
+        """The cards with those of included files in their places, and whether each is included."""
         for card in cards:
             yield card, is_library
             for file in included_files(card.text, folder):
@@ -89,7 +92,10 @@ class Deck:
     def _take(self, card: Card, is_library: bool) -> None:
         keyword, *words = card.words
         circuit = self._open[-1][1] if self._open else self.top
-        if not keyword.startswith("."):
+        if keyword == "simulator" and "lang" in card.settings:
+            if card.settings["lang"] != "spice":
+                raise card.error("Spectre's own language is not read. Export the netlist as SPICE")
+        elif not keyword.startswith("."):
             circuit.elements.append(card)
         elif keyword in (".subckt", ".macro"):
             self._begin(card, is_library)
@@ -103,9 +109,15 @@ class Deck:
             # A model of several sizes is given as name.1, name.2 and so on.
             self.models[re.sub(r"\.\d+$", "", words[0])] = words[1]
         elif keyword == ".global":
-            self.global_nets.update(words)
+            self.global_nets.update(word.partition(":")[0] for word in words)  # CDL has vdd:P
         elif keyword == IGNORE:
             self.ignored.update(words)
+        elif keyword == ".connect":
+            raise card.error(".connect is not read. Give the two nets one name")
+        elif keyword == ".lib":
+            self._elements_before_lib = len(self.top.elements)
+        elif keyword == ".endl" and len(self.top.elements) > self._elements_before_lib:
+            raise card.error("this ends a .lib section with elements, which may or may not be used")
         elif keyword in _CHOICES and not (is_library and self._open):
             raise card.error(f"{keyword} makes several circuits. Give each a file of its own")
 

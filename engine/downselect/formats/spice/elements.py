@@ -18,9 +18,12 @@ CONTROL = "control"
 
 
 class _Kind(NamedTuple):
-    """`pins` names the pins in their order, with None where the order makes no difference.
+    """A kind of element.
 
-    The last `optional` ones may be left out. `controls` counts the names of elements after them.
+    Attributes:
+        pins: Their names in order, or None for each if the order makes no difference.
+        optional: How many of the last pins may be left out.
+        controls: How many names of other elements follow the nets.
     """
 
     label: str
@@ -54,11 +57,17 @@ _KINDS = {
     "y": _Kind("line", _LINE),
     "u": _Kind("RC line", ("a", "b", "common")),
 }
+# Groups of elements, by their first letters.
+_PASSIVE = "rcl"
+_SOURCES = "vi"
+_WITH_FORMULAS = "beg" + _PASSIVE
 _NAMED_LAST = "xanp"  # any number of nets, and then a subcircuit's or a model's name
 _MODEL_FIRST = "dqmjzswoyu"  # the word after the nets is a model's name, even such as 1n4148
 _FORMULA_WORDS = ("value", "table", "laplace", "freq", "vol", "cur")
 _PROBE = re.compile(r"\b([vi])\(\s*([^\s(),]+)\s*(?:,\s*([^\s(),]+)\s*)?\)")
 _DECIMAL_COMMA = re.compile(r"\s\d+,\d")
+_BRACKETED_NETS = re.compile(r"[^\s(]+\s*\(([^()]*)\)")
+_SOURCE_SETTING = re.compile(r"\b(dc|ac)\s*=", re.I)
 
 
 class Element(NamedTuple):
@@ -75,40 +84,59 @@ class Element(NamedTuple):
 
 
 def element_of(card: Card, models: Mapping[str, str], parameters: Mapping[str, float]) -> Element:
-    letter, words = card.words[0][0], card.words[1:]
+    letter = card.words[0][0]
+    _check_dialect(card)
+    if letter in _SOURCES:  # dc=5 means dc 5
+        card = Card.of(card.place, _SOURCE_SETTING.sub(r"\1 ", card.text))
     if letter in _NAMED_LAST:
         kind, words = _named_last(card)
-    elif letter not in _KINDS:
-        raise card.error("this is no SPICE element")
-    else:
+    elif letter in _KINDS:
         kind, words = _fitted(_KINDS[letter], card, models)
+    else:
+        raise card.error("this is no SPICE element")
+    _check_words(card, kind, words)
     nets, end = len(kind.pins), len(kind.pins) + kind.controls
-    if len(words) < end or any(word[0] in "{'" for word in words[:end]):
-        raise card.error(f"{card.words[0].upper()} needs {end} nets or names")
-    if letter in "rcl" and not (words[end:] or card.settings):
-        raise card.error(f"{card.words[0].upper()} needs two nets and a value")
-    if letter in "rcl" and _DECIMAL_COMMA.search(card.text) and len(words) > end + 1:
-        raise card.error("SPICE has no decimal comma")
     pins, controls = list(zip(kind.pins, words, strict=False)), words[nets:end]
-    rest, settings = words[end:], card.settings
-    if letter in "beg":  # a formula's v(a, b) and i(source) are connections too
+    if letter in _WITH_FORMULAS:  # a formula's v(a, b) and i(source) are connections too
         for quantity, *names in _PROBE.findall(card.text.lower()):
             if quantity == "i":
                 controls.append(names[0])
             else:
                 pins += [pair for pair in zip(_CONTROLLED[2:], names, strict=True) if pair[1]]
-    if letter in "rcl" and letter in settings:
-        settings = {"value" if name == letter else name: text for name, text in settings.items()}
-    if letter in "vi":
-        attributes = _source(rest, parameters)
+    if letter in _SOURCES:
+        attributes = _source(words[end:], parameters)
     else:
-        attributes = _values(rest, models, parameters, model_first=letter in _MODEL_FIRST)
-    for name, text in settings.items():
-        attributes |= _setting(name, text, parameters)
+        attributes = _values(words[end:], models, parameters, model_first=letter in _MODEL_FIRST)
+    for name, text in card.settings.items():
+        is_value = letter in _PASSIVE and name == letter  # as in R1 a b r=1k
+        attributes |= _setting("value" if is_value else name, text, parameters)
     return Element(attributes | {"label": kind.label}, pins, controls)
 
 
+def _check_dialect(card: Card) -> None:
+    """Refuse the forms that would pass for an element on the wrong nets."""
+    if card.words[1:] == [f"__{card.words[0]}"]:
+        raise card.error("KiCad wrote no pins for this part. Give it a model, or exclude it")
+    if "$pins" in card.words:
+        raise card.error("$PINS is not read. Export the netlist with its pins in order")
+
+
+def _check_words(card: Card, kind: _Kind, words: list[str]) -> None:
+    """Refuse a card whose `words`, those after its name, do not fit its kind."""
+    name, end = card.words[0].upper(), len(kind.pins) + kind.controls
+    if len(words) < end or any(word[0] in "{'" for word in words[:end]):
+        raise card.error(f"{name} needs {end} nets or names")
+    if (listed := _BRACKETED_NETS.match(card.text)) and len(listed[1].split()) > end:
+        raise card.error(f"{name} has {end} pins in SPICE, where the first letter gives the kind")
+    if card.words[0][0] in _PASSIVE:
+        if len(words) == end and not card.settings:
+            raise card.error(f"{name} needs two nets and a value")
+        if len(words) > end + 1 and _DECIMAL_COMMA.search(card.text):
+            raise card.error("SPICE has no decimal comma")
+
+
 def _named_last(card: Card) -> tuple[_Kind, list[str]]:
+    """A kind for an element with any number of nets and then a name, and those nets."""
     # XSPICE writes a port's type as %vd, and a vector of ports in square brackets.
     words = [w.strip("[]") for w in card.words[1:] if w[0] != "%" and w.strip("[]")]
     if not words:
@@ -133,7 +161,8 @@ def _fitted(kind: _Kind, card: Card, models: Mapping[str, str]) -> tuple[_Kind, 
         return kind._replace(controls=max(2, sum(word[0] == "l" for word in words))), words
     if not kind.optional:
         return kind, words
-    # The model's name ends the nets. If the model is in no file at hand, it is the last name.
+    words = [word.strip("[]") or word for word in words]  # PSpice writes a substrate as [net]
+    # A transistor's nets end at its model: a defined one, or else the last word that is a name.
     places = range(len(kind.pins) - kind.optional, min(len(words), len(kind.pins) + 1))
     names = [at for at in places if is_name(words[at]) and words[at] not in ("off", "on")]
     if not (found := [at for at in places if words[at] in models] or names or places):
@@ -183,6 +212,6 @@ def _source(words: list[str], parameters: Mapping[str, float]) -> dict[str, Any]
 
 
 def _setting(name: str, text: str, parameters: Mapping[str, float]) -> dict[str, Any]:
-    """What cannot be worked out goes under another name, which keeps the numbers numbers."""
+    """A number under `name`, or else the text under "name expression", so `name` has one type."""
     value = evaluate(text, parameters)
     return {f"{name} expression": text} if value is None else {name: value}

@@ -26,6 +26,7 @@ _OPERATORS: dict[type, Any] = {
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
 }
+_AS_PYTHON = str.maketrans({"{": "(", "}": ")", "^": "**", "'": "", '"': "", "\t": " "})
 _LONGEST_EXPRESSION = 500
 
 
@@ -59,7 +60,8 @@ def evaluate(word: str, parameters: Mapping[str, float]) -> float | None:
         value = parameters.get(operand[0], number(operand[0]))
         return "unknown" if value is None else f"({value!r})"
 
-    text = _OPERAND.sub(as_literal, word.strip("{}'\" ")).replace("^", "**")
+    text = _OPERAND.sub(as_literal, word.translate(_AS_PYTHON).strip())
+    # Python's parser prints warnings for some other texts, such as the call (1)(2).
     if not re.fullmatch(r"[-+*/()\d.e ]+", text) or re.search(r"\) *\(", text):
         return None
     try:
