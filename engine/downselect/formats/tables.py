@@ -24,7 +24,7 @@ def read(path: Path, directed: bool | None = None) -> Pool:
     sets = [_Set(name, tables) for name, tables in find_sets(path).items()]
     if len(sets) > 1 and any(each.has_graph_column for each in sets):
         names = ", ".join(each.edges.place for each in sets)
-        raise InputError(f"{path} holds several pools: {names}. Name a table of the one to read.")
+        raise InputError(f"{path} holds several pools: {names}. Name a file that holds only one.")
     if len(sets) > 1 and any(each.is_dgl for each in sets):
         raise InputError(
             f"{path} has DGL's tables for several types of node or edge. Join them into one "

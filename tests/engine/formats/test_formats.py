@@ -168,7 +168,7 @@ def test_a_folders_graphs_in_a_second_format_are_not_passed_over(tmp_path, name,
 def test_a_catalogues_rules_import_their_neighbours_and_may_be_edited(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     (tmp_path / "kit_shapes.py").write_text("def wide(graph): ...\ndef tall(graph): ...")
-    (tmp_path / "kit.toml").write_text('rules = "kit_rules.py:keep"\n[parts]\nnode = {count = 4}')
+    (tmp_path / "kit.toml").write_text('rules = "kit_rules.py:keep"\n[parts]\na = {ports = 2}')
     for shape in ("wide", "tall"):
         (tmp_path / "kit_rules.py").write_text(f"from kit_shapes import {shape} as keep")
         assert shape in ds.Catalogue.read(tmp_path / "kit.toml").facts()["Rules"]

@@ -1,5 +1,6 @@
 """A netlist's text as cards, which is SPICE's word for its statements."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,8 +17,8 @@ _WORD = re.compile(
     r"""
     \{[^{}]*\} | '[^']*' | "[^"]*"       # an expression or a text
     | =
-    | (?:dc|ac|poly)(?=\()               # the bracket of dc(5) only separates
-    | [^\s,()={}]+ (?:\([^\s,()=]+\))?   # but one in Net-(R1-Pad2) or bus(0) is part of the name
+    | (?:dc|ac|poly|[.%][a-z]+)(?=\()    # a bracket only separates in dc(5), .if(a) and %v(a)
+    | [^\s,()={}]+ (?:\([^\s,()=]+\))?   # but is part of the name in Net-(R1-Pad2) and bus(0)
     """,
     re.VERBOSE,
 )
@@ -43,20 +44,25 @@ class Card(NamedTuple):
 
     @classmethod
     def of(cls, place: str, text: str) -> "Card":
-        lower = text.lower()
-        tokens = list(_WORD.finditer(lower))
-        names = [at - 1 for at, token in enumerate(tokens) if token[0] == "=" and at > 1]
-        starts = [tokens[at].start() for at in names] + [len(lower)]
-        settings = {
-            tokens[at][0]: _trimmed(lower[tokens[at + 1].end() : stop])
-            for at, stop in zip(names, starts[1:], strict=True)
-        }
-        words = [token[0] for token in tokens if token.start() < starts[0]]
-        words = [word for word in words if word not in ("params:", "/")]
+        start, settings = _split_settings(text.lower())
+        words = [word for word in _WORD.findall(start) if word not in ("params:", "/", "=")]
         return cls(place, text, words or [text], settings)
 
     def error(self, fault: str) -> InputError:
         return InputError(f"{self.place}: {fault}. The line is {self.text!r:.80}.")
+
+
+def _split_settings(text: str) -> tuple[str, dict[str, str]]:
+    """What comes before the first name=value, and each value as written, with its brackets."""
+    if "=" not in text:
+        return text, {}
+    # Each name with its =. The first word is none, nor is the {v(a)} of TABLE {v(a)} = (0, 1).
+    pairs = itertools.pairwise(list(_WORD.finditer(text))[1:])
+    found = [(name, sign) for name, sign in pairs if sign[0] == "=" and name[0][0] != "{"]
+    starts = [name.start() for name, _ in found] + [len(text)]
+    values = zip(found, starts[1:], strict=True)
+    settings = {name[0]: _trimmed(text[sign.end() : stop]) for (name, sign), stop in values}
+    return text[: starts[0]], settings
 
 
 def _trimmed(value: str) -> str:

@@ -42,8 +42,12 @@ def number(word: str) -> float | None:
         digits, prefix = f"{found[1]}.{found[3]}", found[2]
     else:
         return None
-    # Rounding makes 10u and 1e-5 the same number, which the product alone does not.
-    return float(f"{float(digits) * _SCALES[prefix]:.15g}") if prefix in _SCALES else float(digits)
+    return _rounded(float(digits) * _SCALES[prefix]) if prefix in _SCALES else float(digits)
+
+
+def _rounded(value: float) -> float:
+    """Without the last digits' error, so that 10u, {2*5u} and 1e-5 are the same number."""
+    return float(f"{value:.15g}")
 
 
 def is_name(word: str) -> bool:
@@ -65,7 +69,7 @@ def evaluate(word: str, parameters: Mapping[str, float]) -> float | None:
     if not re.fullmatch(r"[-+*/()\d.e ]+", text) or re.search(r"\) *\(", text):
         return None
     try:
-        return _calculate(ast.parse(text, mode="eval").body)
+        return _rounded(_calculate(ast.parse(text, mode="eval").body))
     except (SyntaxError, KeyError, ArithmeticError, ValueError, MemoryError):
         return None
 
