@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from downselect.base.errors import InputError
-from downselect.base.files import reading
 from downselect.base.references import load
+from downselect.formats.opening import read_text
 from downselect.graphs.catalogue.catalogue import Catalogue
 from downselect.graphs.catalogue.part import Part
 from downselect.graphs.pool import Pool
@@ -21,8 +21,7 @@ def read(path: Path, cache: bool = True) -> Pool:
 
 
 def read_catalogue(path: Path) -> Catalogue:
-    with reading(path):
-        text = path.read_text(encoding="utf-8-sig")
+    text = read_text(path)
     try:
         return _catalogue(tomllib.loads(text), path.parent)
     except tomllib.TOMLDecodeError as error:

@@ -6,6 +6,7 @@ up a node for a mistyped end of an edge.
 
 import dataclasses
 import re
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,14 @@ ROOT = re.compile(r"<(\w+:)?graphml\b")
 _STOCK_ID = "G"  # what yEd and igraph call every graph
 _ONE_WAY = DIRECTIONS | FLAGS  # the words of edgedefault, and those of an edge's own `directed`
 _OTHER_PORT = {"sourceport": "targetport", "targetport": "sourceport"}
+_STRUCTURE = ("graph", "node", "edge")
+# The children that are read, or that say nothing about the structure, for each kind of element.
+_CHILDREN = {
+    "graphml": ("desc", "data", "key", "graph"),
+    "graph": ("desc", "data", "key", *_STRUCTURE),
+    "node": ("desc", "data", "port", "graph"),
+    "edge": ("desc", "data", "graph"),
+}
 _NOT_READ = {
     "hyperedge": "Replace each by a node with an edge to each of its ends",
     "locator": "Put the graph that it points to in the file itself",
@@ -78,8 +87,8 @@ def _graphs(file: Path) -> Iterator[tuple[Element, Keys]]:
             yield element, keys
             element.clear()
             found = True
-        elif depth == 1 and tag(element) in ("node", "edge"):
-            raise InputError(f"{file} is not GraphML: a <{tag(element)}> is outside any <graph>.")
+        elif depth == 1:
+            _check_child("graphml", element, str(file))
     if not found:
         raise InputError(f"{file} holds no <graph>.")
 
@@ -92,37 +101,61 @@ def _events(file: Path) -> Iterator[tuple[str, Any]]:
             raise InputError(f"{file} is not GraphML: {error}.") from error
 
 
+def _check_child(parent: str, child: Element, place: str) -> None:
+    """Refuse an element that is not read, if a graph, a node or an edge would be lost with it."""
+    if (name := tag(child)) in _CHILDREN[parent]:
+        return
+    if name in _NOT_READ:
+        raise InputError(f"{place}: a <{name}> cannot be read. {_NOT_READ[name]}.")
+    if any(tag(each).lower() in _STRUCTURE for each in child.iter()):
+        raise InputError(
+            f"{place} is not GraphML: a <{parent}> cannot hold a <{name}>. Each <node> and <edge> "
+            "goes directly in a <graph>, and the tags are in lower case."
+        )
+
+
+def _members(root: Element, place: str) -> Iterator[tuple[Element, Element | None, str | None]]:
+    """Each node and edge of a graph and of the graphs nested in it, such as yEd's groups.
+
+    With each come the node that holds its graph, if any, and that graph's edgedefault.
+    """
+    graphs: deque[tuple[Element, Element | None, str | None]] = deque([(root, None, None)])
+    while graphs:
+        graph, group, inherited = graphs.popleft()
+        default = graph.get("edgedefault", inherited)
+        for element in graph:
+            _check_child("graph", element, place)
+            if (kind := tag(element)) == "graph":
+                graphs.append((element, group, default))
+            elif kind in ("node", "edge"):
+                for child in element:
+                    _check_child(kind, child, place)
+                holder = element if kind == "node" else group
+                graphs += [(nested, holder, default) for nested in children(element, "graph")]
+                yield element, group, default
+
+
 def _record(root: Element, keys: Keys, place: str, id: str, directed: bool | None) -> layout.Record:
-    """Nested graphs, such as yEd's groups, are flattened. Their nodes get the attribute `group`."""
+    """Nested graphs are flattened, and their nodes get the attribute `group`."""
     values = keys.attributes("graph", root)
     listing = Listing(place, str(values.get("id", id)), values)
     one_way: list[bool] = []
-    # Each graph with the group that holds it, and the edgedefault that it inherits.
-    graphs: list[tuple[Element, Any, str | None]] = [(root, None, None)]
-    for graph, group, inherited in graphs:  # which grows meanwhile
-        default = graph.get("edgedefault", inherited)
-        for element in graph:
-            kind, holder = tag(element), group
-            if kind == "node":
-                name, attributes = _needed(element, "id", place), keys.attributes(kind, element)
-                if group is not None:
-                    attributes.setdefault("group", group)
-                listing.add_node(name, attributes)
-                holder = attributes.get("label", name)
-            elif kind == "edge":
-                ports = {end: element.attrib[end] for end in _OTHER_PORT if end in element.attrib}
-                source, target = (_needed(element, end, place) for end in ("source", "target"))
-                listing.add_edge(source, target, ports | keys.attributes(kind, element))
-                listing.keys.append(_key(element.get("id")))
-                said = element.get("directed", default)
-                one_way.append(_is_one_way(said, place) if directed is None else directed)
-            for each in (element, *element):
-                if (unread := tag(each)) in _NOT_READ:
-                    raise InputError(f"{place}: a <{unread}> cannot be read. {_NOT_READ[unread]}.")
-            if kind in ("node", "edge"):
-                graphs += [(nested, holder, default) for nested in children(element, "graph")]
-            elif kind == "graph":
-                graphs.append((element, group, default))
+    labels: dict[Element, Any] = {}
+    for element, group, default in _members(root, place):
+        attributes = keys.attributes(tag(element), element)
+        if tag(element) == "node":
+            name = _needed(element, "id", place)
+            labels[element] = attributes.get("label", name)
+            if group is not None:
+                attributes.setdefault("group", labels[group])
+            listing.add_node(name, attributes)
+        else:
+            ports = {end: element.attrib[end] for end in _OTHER_PORT if end in element.attrib}
+            source, target = (_needed(element, end, place) for end in ("source", "target"))
+            listing.add_edge(source, target, ports | attributes)
+            listing.keys.append(_key(element.get("id")))
+            said = element.get("directed", default)
+            one_way.append(_is_one_way(said, place) if directed is None else directed)
     if not one_way:
         said = root.get("edgedefault", "").strip().lower()
         return listing.record(said == "directed" if directed is None else directed)

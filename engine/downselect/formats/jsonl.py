@@ -32,9 +32,8 @@ def read(path: Path, directed: bool | None = None, ends: Ends | None = None) -> 
 
     `directed` overrules what they say. `ends` says how links name nodes, if that is in doubt.
     """
-    records = (
-        node_link.record(entry, place, id, directed, ends) for place, id, entry in _entries(path)
-    )
+    entries = _entries(path, directed)
+    records = (node_link.record(entry, place, id, directed, ends) for place, id, entry in entries)
     built = layout_of(records, path)
     nodes, edges = unescaped(built.nodes, NODE_WORDS), unescaped(built.edges, EDGE_WORDS)
     return Pool(dataclasses.replace(built, nodes=nodes, edges=edges))
@@ -60,34 +59,63 @@ def line(graph: "nx.Graph", strict: bool = False) -> str:
     return plain.to_json(entry, strict=strict) + "\n"
 
 
-def _entries(path: Path) -> Iterator[tuple[str, str, Any]]:
+def _entries(path: Path, directed: bool | None) -> Iterator[tuple[str, str, Any]]:
     """Each graph's place, the id that it gets if it has none, and its JSON."""
     in_folder = path.is_dir()
     for file in files_of(path, SUFFIXES):
-        graphs = (graph for place, value in _values(file) for graph in _graphs(place, value))
+        graphs = (
+            each for place, value in _values(file) for each in _graphs(place, value, directed)
+        )
         for position, (place, key, entry) in enumerate(graphs):
             in_file = f"{stem_of(file)}-{position}" if position else stem_of(file)
             yield place, key or (in_file if in_folder else str(position)), entry
 
 
-def _graphs(place: str, value: Any) -> Iterator[tuple[str, str, Any]]:
-    """The graphs in one JSON value: itself, the items of a list, or the values of an object."""
+def _graphs(place: str, value: Any, directed: bool | None) -> list[tuple[str, str, Any]]:
+    """The graphs in one JSON value: itself, the items of a list, or the values of an object.
+
+    Each comes with its place, and with its key if it has one.
+    """
     if isinstance(value, dict) and "nodes" not in value:
         if "elements" in value:
             raise InputError(f"{place} is Cytoscape's JSON, which is not read. Export GraphML.")
-        if _are_graphs([value.get("graph")]) and len(value) == 1:  # as in the JSON Graph Format
-            value = [value["graph"]]
-        elif isinstance(value.get("graphs"), list | dict):
-            value = value["graphs"]
-        if isinstance(value, dict) and _are_graphs(list(value.values())):
-            return ((f"{place}, graph {key!r}", key, entry) for key, entry in value.items())
-    if isinstance(value, list) and _are_graphs(value):
-        return ((f"{place}, graph {number}", "", entry) for number, entry in enumerate(value, 1))
-    return iter([(place, "", value)])
+        value = _unwrapped(place, value, directed)
+        if isinstance(value, dict) and _graphs_in(value):
+            return [(f"{place}, graph {key!r}", key, entry) for key, entry in value.items()]
+    if isinstance(value, list) and _graphs_in(value):
+        return [(f"{place}, graph {number}", "", entry) for number, entry in enumerate(value, 1)]
+    return [(place, "", value)]
 
 
-def _are_graphs(values: list[Any]) -> bool:
-    return any(isinstance(value, dict) and "nodes" in value for value in values)
+def _unwrapped(place: str, value: dict[str, Any], directed: bool | None) -> Any:
+    """What an object has under "graphs", or under "graph" alone. Any other object stays as it is.
+
+    The JSON Graph Format wraps graphs so. Its graphs are directed unless they say otherwise, and
+    networkx's are not, so a wrapped graph must say which it is.
+    """
+    if list(value) == ["graph"] and _graphs_in(value):
+        value = {"graphs": [value["graph"]]}
+    inner = value.get("graphs")
+    if not (graphs := _graphs_in(inner)):
+        return value
+    for key, other in value.items():
+        if key != "graphs" and (_graphs_in([other]) or _graphs_in(other)):
+            raise InputError(f'{place} has graphs under {key!r} too. Put them all under "graphs".')
+    if directed is None and not all("directed" in graph for graph in graphs):
+        raise InputError(
+            f'{place} has a graph without "directed". Say what is meant with the option '
+            "directed=true or directed=false."
+        )
+    return inner
+
+
+def _graphs_in(holder: Any) -> list[dict[str, Any]]:
+    """The graphs among a list's items or an object's values."""
+    if not isinstance(holder, list | dict):
+        return []
+    items = holder.values() if isinstance(holder, dict) else holder
+    objects = (item for item in items if isinstance(item, dict))
+    return [each for each in objects if isinstance(each.get("nodes"), list | dict)]
 
 
 def _values(path: Path) -> Iterator[tuple[str, Any]]:

@@ -14,9 +14,8 @@ import numpy as np
 
 from downselect.base.errors import InputError
 from downselect.formats import matlab_values as matlab
-from downselect.formats.records import Attributes, layout_of
+from downselect.formats.records import Attributes, arcs_record, layout_of
 from downselect.graphs import arcs, layout
-from downselect.graphs.columns import ABSENT
 from downselect.graphs.pool import Pool
 
 USUAL = ""
@@ -147,11 +146,8 @@ def _records(
             for edge, a, b in zip(edges, senders, receivers, strict=True):
                 if label := named.get((a + 1, b + 1)) or named.get((b + 1, a + 1)):
                     edge["label"] = label
-        graph = {} if values[index] is None else {objective: values[index]}
-        yield layout.Record(
-            place, str(index + 1), True, True, range(1, size + 1), nodes,
-            senders, receivers, [ABSENT] * len(edges), edges, graph,
-        )  # fmt: skip
+        graph = {objective: values[index]} if objective and values[index] is not None else {}
+        yield arcs_record(place, index, graph, nodes, senders, receivers, edges)
 
 
 def _nodes(place: str, labels: Any, size: int, classes: bool) -> list[Attributes]:

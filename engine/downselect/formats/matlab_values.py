@@ -10,6 +10,7 @@ import scipy.sparse as sparse
 
 from downselect.base.errors import InputError
 from downselect.formats.extras import library
+from downselect.formats.opening import parsing
 
 _HDF5 = 2  # what SciPy calls version 7.3
 _PANDAS_OPTION = "future.infer_string"
@@ -18,16 +19,11 @@ _OBJECTS = "__function_workspace__"  # where SciPy leaves objects, such as strin
 
 def load(path: Path) -> dict[str, Any]:
     """SciPy reads plain arrays up to version 7, and mat-io the rest, in the same form."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            is_hdf5 = scipy.io.matlab.matfile_version(path, appendmat=False)[0] == _HDF5
-            file = {} if is_hdf5 else scipy.io.loadmat(path, appendmat=False, spmatrix=False)
-            if is_hdf5 or _OBJECTS in file:
-                file = import_matio().load_from_mat(path, spmatrix=False)
-    except InputError:
-        raise
-    except Exception as error:  # both raise a dozen kinds on a damaged file
-        raise InputError(f"{path} is not a MATLAB file that can be read: {error}.") from error
+    with parsing(path, "a MATLAB file"), warnings.catch_warnings(action="ignore"):
+        is_hdf5 = scipy.io.matlab.matfile_version(path, appendmat=False)[0] == _HDF5
+        file = {} if is_hdf5 else scipy.io.loadmat(path, appendmat=False, spmatrix=False)
+        if is_hdf5 or _OBJECTS in file:
+            file = import_matio().load_from_mat(path, spmatrix=False)
     return {name: value for name, value in file.items() if not name.startswith("__")}
 
 

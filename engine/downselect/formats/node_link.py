@@ -13,6 +13,7 @@ from downselect.graphs.naming import as_name
 # The entries that hold a graph's structure. An attribute of such a name is written as "$id".
 NODE_WORDS = ("id",)
 EDGE_WORDS = ("source", "target", "key")
+_GRAPH_WORDS = ("directed", "multigraph", "graph", "nodes", "edges", "links")
 
 Ends = Literal["ids", "positions"]
 
@@ -47,37 +48,55 @@ def unescaped(table: Table, words: Sequence[str]) -> Table:
 def _record(
     entry: Any, place: str, id: str, directed: bool | None, ends: Ends | None
 ) -> layout.Record:
-    if not isinstance(entry, dict):
-        raise TypeError('it must be an object with "nodes" and "edges"')
-    if entry.get("links") and entry.get("edges"):
-        raise TypeError('it has both "links" and "edges"')
+    _check(entry)
     nodes = _objects(entry, "nodes")
     edges = _objects(entry, "links" if "links" in entry and not entry.get("edges") else "edges")
-    stated, multigraph = entry.get("directed"), entry.get("multigraph")
-    if stated not in (True, False, None) or multigraph not in (True, False, None):
-        raise TypeError('"directed" and "multigraph" must be true or false')
     graph = _graph_attributes(entry.get("graph") or {})
     own_id = entry.get("id", graph.get("id"))
     listing = Listing(place, id if own_id is None else str(own_id), graph, nodes=nodes, edges=edges)
-    flat_ends = _hashable([edge.pop(end) for edge in edges for end in ("source", "target")])
-    listing.names = _names(nodes, flat_ends)
-    if ends is None and "links" in entry:
-        ends = _way_of_links(entry, listing, flat_ends)
-    if ends == "positions":
-        if not _are_positions(flat_ends, len(nodes)):
-            raise TypeError('a link\'s end is not a position in "nodes"')
-        flat_ends = [listing.names[position] for position in flat_ends]
-    listing.ends = list(zip(flat_ends[::2], flat_ends[1::2], strict=True))
+    _connect(listing, entry, ends)
+    stated, multigraph = entry.get("directed"), entry.get("multigraph")
     if multigraph:
         keys = _hashable([edge.pop("key", None) for edge in edges])
         listing.keys = [ABSENT if key is None else key for key in keys]
     if directed is None and stated is None:  # then each edge may say for itself
-        directed = listing.settle_direction([edge.get("directed") is True for edge in edges])
+        directed = listing.settle_direction([_is_one_way(edge) for edge in edges])
     elif directed is None:
         directed = stated
     elif stated and not directed:  # a pair of opposite edges becomes parallel
         multigraph = multigraph or None
     return listing.record(bool(directed), None if multigraph is None else bool(multigraph))
+
+
+def _check(entry: Any) -> None:
+    if not isinstance(entry, dict):
+        raise TypeError('it must be an object with "nodes" and "edges"')
+    if entry.get("links") and entry.get("edges"):
+        raise TypeError('it has both "links" and "edges"')
+    if any(entry.get(flag) not in (True, False, None) for flag in ("directed", "multigraph")):
+        raise TypeError('"directed" and "multigraph" must be true or false')
+    for key in entry:
+        if key.lower() in _GRAPH_WORDS and key.lower() not in entry:
+            raise TypeError(f'"{key}" must be in lower case')
+
+
+def _connect(listing: Listing, entry: dict[str, Any], ends: Ends | None) -> None:
+    """Move the nodes' ids and the edges' ends out of their attributes, and into the listing."""
+    flat_ends = _hashable([edge.pop(end) for edge in listing.edges for end in ("source", "target")])
+    listing.names = _names(listing.nodes, flat_ends)
+    if ends is None and "links" in entry:
+        ends = _way_of_links(entry, listing, flat_ends)
+    if ends == "positions":
+        if not _are_positions(flat_ends, len(listing.nodes)):
+            raise TypeError('a link\'s end is not a position in "nodes"')
+        flat_ends = [listing.names[position] for position in flat_ends]
+    listing.ends = list(zip(flat_ends[::2], flat_ends[1::2], strict=True))
+
+
+def _is_one_way(edge: dict[str, Any]) -> bool:
+    if (said := edge.get("directed")) not in (True, False, None):
+        raise TypeError('an edge\'s "directed" must be true or false')
+    return bool(said)
 
 
 def _objects(entry: dict[str, Any], word: str) -> list[dict[str, Any]]:

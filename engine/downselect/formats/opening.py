@@ -1,7 +1,6 @@
 """A file's bytes or text, whether or not it is gzipped."""
 
 import gzip
-import importlib
 import json
 import zipfile
 from collections.abc import Collection, Iterator
@@ -70,11 +69,12 @@ def head_of(path: Path) -> str:
 
 def decoded(data: bytes) -> str:
     """Text in UTF-8 or UTF-16, or else in Windows-1252."""
-    dammit = importlib.import_module("bs4.dammit")  # only now, as it takes a tenth of a second
+    from bs4.dammit import UnicodeDammit  # only now, as it takes a tenth of a second
+
     # JSON's rule also knows UTF-16 without a byte order mark, which LTspice writes.
     encodings = [json.detect_encoding(data), "cp1252"]
     # An empty text would log a warning. Every format reads it like one blank line.
-    return dammit.UnicodeDammit(data or b"\n", user_encodings=encodings).unicode_markup
+    return cast(str, UnicodeDammit(data or b"\n", user_encodings=encodings).unicode_markup)
 
 
 @contextmanager
@@ -82,6 +82,17 @@ def open_zip(path: Path) -> Iterator[zipfile.ZipFile]:
     with zipfile.ZipFile(path) as archive:
         _check_size(path, sum(member.file_size for member in archive.infolist()))
         yield archive
+
+
+@contextmanager
+def parsing(path: Path, kind: str) -> Iterator[None]:
+    """Turn whatever a library raises on a damaged file, which is a dozen things, into a message."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"{path} is not {kind} that can be read: {error}.") from error
 
 
 def _check_size(path: Path, size: int) -> None:

@@ -102,6 +102,22 @@ class Listing:
         return InputError(f"{self.place}: graph {self.id!r} {fault}.")
 
 
+def arcs_record(
+    place: str,
+    index: int,
+    graph: Attributes,
+    nodes: list[Attributes],
+    senders: list[int],
+    receivers: list[int],
+    arcs: list[Attributes],
+) -> layout.Record:
+    """A graph of one-way arcs, for `arcs.settled`. Its id and its nodes' names count from 1."""
+    names, keys = range(1, len(nodes) + 1), [ABSENT] * len(arcs)
+    return layout.Record(
+        place, str(index + 1), True, True, names, nodes, senders, receivers, keys, arcs, graph
+    )
+
+
 def layout_of(records: Iterable[layout.Record], path: Path) -> layout.Layout:
     return layout.build(progress.track(_bounded(records), f"Reading {path.name}"), str(path))
 

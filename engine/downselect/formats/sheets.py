@@ -87,6 +87,7 @@ class Sheet:
     Attributes:
         places: Where each row is, for messages.
         spelling: The name that each column has in the file.
+        repeated_headers: Where the header stands again, as in joined files. These are no rows.
     """
 
     def __init__(
@@ -112,6 +113,7 @@ class Sheet:
         if len(self.columns) > MAX_COLUMNS:
             raise InputError(f"{self.place} is past the limit of {MAX_COLUMNS:,} columns.")
         self.places: list[str] = []
+        self.repeated_headers: list[str] = []
         self._rows: list[list[str]] = []
         self._fill(source, header)
 
@@ -144,7 +146,9 @@ class Sheet:
                 hint = f" Is there an unquoted {self.separator!r} in a text, or a decimal comma?"
                 hint = hint if self.separator else " Give the column a name."
                 raise InputError(f"{place} has more cells than the header.{hint}")
-            if any(cells) and list(map(str.casefold, cells[:width])) != header_again:
+            if list(map(str.casefold, cells[:width])) == header_again:
+                self.repeated_headers.append(place)
+            elif any(cells):
                 self.places.append(place)
                 self._rows.append(cells)
             if len(self._rows) * len(self.columns) > MAX_CELLS:

@@ -41,17 +41,18 @@ class _Table(NamedTuple):
 def find_sets(path: Path) -> dict[str, Tables]:
     """The sets of tables to read, each under the id that it gets if it is a single graph."""
     if path.is_dir():
-        return _grouped(_in_folder(path), path.resolve().name)
+        tables = _in_folder(path)
+        if not _has_nodes(tables):
+            _check_unneeded(tables)
+        return _grouped(tables, path.resolve().name)
     role, set_name = role_of(stem_of(path))
-    is_workbook = suffix_of(path) in workbooks.SUFFIXES
     beside = _in_folder(path.parent) if role else []
-    has_siblings = role in ("nodes", "edges") or any(table.role == "edges" for table in beside)
-    if not has_siblings or (is_workbook and len(sources(path, head=True)) > 1):
+    is_one_of_a_set = role in ("nodes", "edges") or any(table.role == "edges" for table in beside)
+    if not is_one_of_a_set or _has_several_sheets(path):
         return _grouped(_in_file(path), stem_of(path))
     others = [t for t in beside if t.role != role and t.set_name.lower() == set_name.lower()]
     tables = [_Table(role, set_name, path), *(t._replace(set_name=set_name) for t in others)]
-    has_nodes = any(table.role == "nodes" for table in beside)
-    return _grouped(tables, path.parent.resolve().name, has_nodes)
+    return _grouped(tables, path.parent.resolve().name, _has_nodes(beside))
 
 
 def role_of(name: str) -> tuple[str, str]:
@@ -73,26 +74,35 @@ def _in_folder(folder: Path) -> list[_Table]:
 
 
 def _in_file(file: Path) -> list[_Table]:
-    """A workbook's sheets by their titles. Failing that, each table that lists edges."""
+    """A workbook's sheets by their titles. If none is called edges, the columns show which are."""
     every = sources(file)
     tables = [_Table(*role_of(source.title), source) for source in every]
-    roles = {table.role for table in tables}
-    if "edges" in roles:
-        for source in (source for source in every if not role_of(source.title)[0]):
-            _check_unneeded(source, has_nodes="nodes" in roles)
-        return tables
-    if len(every) == 1:
-        return [_Table("edges", "", every[0])]
-    lists = [_Table("edges", each.title, each) for each in every if has_columns(each, ENDS)]
-    return lists + [table for table in tables if table.role == "nodes"]
+    if not any(table.role == "edges" for table in tables):
+        for index, source in enumerate(every):
+            if len(every) == 1 or has_columns(source, ENDS):
+                tables[index] = _Table("edges", source.title if len(every) > 1 else "", source)
+    _check_unneeded(tables)
+    return tables
 
 
-def _check_unneeded(source: Source, has_nodes: bool) -> None:
-    """Refuse to pass over a sheet whose title gives it no role, if its columns suggest one."""
-    if has_columns(source, ENDS) or (not has_nodes and has_columns(source, NODE)):
-        raise InputError(
-            f"{source.place} may be part of the pool. Call it nodes, edges or graphs, or remove it."
-        )
+def _has_several_sheets(file: Path) -> bool:
+    return suffix_of(file) in workbooks.SUFFIXES and len(sources(file, head=True)) > 1
+
+
+def _has_nodes(tables: list[_Table]) -> bool:
+    return any(table.role == "nodes" for table in tables)
+
+
+def _check_unneeded(tables: list[_Table]) -> None:
+    """Refuse to pass over a table whose name gives it no role, if its columns suggest one."""
+    telling = [ENDS] if _has_nodes(tables) else [ENDS, NODE]
+    for content in (table.content for table in tables if not table.role):
+        for source in sources(content, head=True) if isinstance(content, Path) else [content]:
+            if any(has_columns(source, columns) for columns in telling):
+                raise InputError(
+                    f"{source.place} may be part of the pool. Call it nodes, edges or graphs, or "
+                    "move it elsewhere."
+                )
 
 
 def _grouped(tables: list[_Table], unnamed: str, has_nodes: bool = False) -> dict[str, Tables]:
@@ -101,10 +111,12 @@ def _grouped(tables: list[_Table], unnamed: str, has_nodes: bool = False) -> dic
     Every set needs edges. If there is a table of nodes here, or elsewhere as `has_nodes` says,
     every set needs nodes too, so that a misnamed table is not passed over.
     """
-    has_nodes |= any(table.role == "nodes" for table in tables)
+    has_nodes |= _has_nodes(tables)
     wanted = {table.set_name for table in tables if table.role in ("nodes", "edges")}
     sets: dict[str, Tables] = defaultdict(dict)
     for role, set_name, content in tables:
+        if role == "graphs" and not set_name:  # it serves all the sets, so any one may carry it
+            set_name = min(wanted, default="")
         if role and set_name in wanted:
             source = _only_sheet(content) if isinstance(content, Path) else content
             twin = sets[set_name or unnamed].setdefault(role, source)

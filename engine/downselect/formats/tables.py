@@ -1,5 +1,6 @@
 """A pool as a table of nodes, one of edges and one of graphs: CSV files, or a workbook's sheets."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -18,6 +19,9 @@ from downselect.graphs.pool import Pool
 _GRAPH = {"graph": ("graph", "graphid", "id")}
 _GEPHI_NAMES = {"Label": "label", "Weight": "weight"}
 
+GraphValues = dict[str, tuple[str, Attributes]]
+"""For each id in a table of graphs, the row's place and its attributes."""
+
 
 def read(path: Path, directed: bool | None = None) -> Pool:
     """`path` is a folder of tables, one of those, or a workbook. `directed` overrules them."""
@@ -32,19 +36,25 @@ def read(path: Path, directed: bool | None = None) -> Pool:
         )
     if len(sets) == 1:
         sets[0].check_graphs_are_apart()
-    built = layout_of((record for each in sets for record in each.records(directed)), path)
-    return Pool(arcs.settled(built, directed) if all(each.is_dgl for each in sets) else built)
+    is_dgl = all(each.is_dgl for each in sets)
+    unused = graph_values([each.graphs for each in sets if each.graphs], vectors=is_dgl)
+    built = layout_of((record for each in sets for record in each.records(directed, unused)), path)
+    if unused:
+        id, (place, _) = next(iter(unused.items()))
+        table = (sets[0].nodes or sets[0].edges).place if len(sets) == 1 else "the other tables"
+        raise InputError(f"{place}: graph {id!r} has no row in {table}.")
+    return Pool(arcs.settled(built, directed) if is_dgl else built)
 
 
-def graph_values(source: Source, vectors: bool = False) -> dict[str, tuple[str, Attributes]]:
-    """For each id in a table of graphs, the row's place and its attributes."""
-    sheet = Sheet(source, _GRAPH, keys=_GRAPH)
-    rows = zip(sheet.places, attributes_of(sheet, _GRAPH, vectors), strict=True)
-    values = {}
-    for id, (place, attributes) in zip(_names(sheet, "graph"), rows, strict=True):
-        if id in values:
-            raise InputError(f"{place}: the id {id!r} is repeated; ids must differ.")
-        values[id] = place, attributes
+def graph_values(tables: Iterable[Source], vectors: bool = False) -> GraphValues:
+    values: GraphValues = {}
+    for source in tables:
+        sheet = Sheet(source, _GRAPH, keys=_GRAPH)
+        rows = zip(sheet.places, attributes_of(sheet, _GRAPH, vectors), strict=True)
+        for id, (place, attributes) in zip(_names(sheet, "graph"), rows, strict=True):
+            if id in values:
+                raise InputError(f"{place}: the id {id!r} is repeated; ids must differ.")
+            values[id] = place, attributes
     return values
 
 
@@ -61,14 +71,18 @@ def _names(sheet: Sheet, column: str) -> list[str]:
 
 
 def _edge_sheet(source: Source, nodes: Sheet | None) -> Sheet:
-    """The table of edges, whose column `id` may name each edge's graph or the edge itself."""
+    """The table of edges, whose column `id` may name each edge's graph or the edge itself.
+
+    It names the graph if the nodes have a column of graphs. Without a table of nodes, it does if
+    its values repeat.
+    """
     keys = [*ENDS, "graph"]
-    if not (nodes and "graph" in nodes.columns):
-        sheet = Sheet(source, ENDS, keys, optional={"graph": ("graph", "graphid")})
-        ids = [name for name in sheet.columns if folded(name) == "id"]
-        if nodes or not any(_repeats(sheet, name) for name in ids):
-            return sheet
-    return Sheet(source, _GRAPH | ENDS, keys)
+    if nodes and "graph" in nodes.columns:
+        return Sheet(source, _GRAPH | ENDS, keys)
+    sheet = Sheet(source, ENDS, keys, optional={"graph": ("graph", "graphid")})
+    if not nodes and any(folded(name) == "id" and _repeats(sheet, name) for name in sheet.columns):
+        return Sheet(source, _GRAPH | ENDS, keys)
+    return sheet
 
 
 def _repeats(sheet: Sheet, column: str) -> bool:
@@ -86,10 +100,11 @@ def _directions(edges: Sheet) -> tuple[str | None, list[bool]]:
             odd = [row for row, cell in enumerate(cells) if cell not in words]
             if cells and not odd:
                 return column, [words[cell] for cell in cells]
-            if len(odd) < len(cells):
+            # A type or a direction may be something else altogether, such as "pipe" or "north".
+            if len(odd) < len(cells) or (folded(column) == "directed" and any(cells)):
                 raise InputError(
-                    f"{edges.places[odd[0]]}: {column} must be one of {', '.join(words)}, as in "
-                    "the other rows."
+                    f"{edges.places[odd[0]]}: {column} must be one of {', '.join(words)}, and not "
+                    f"{cells[odd[0]]!r:.60}."
                 )
     return None, [False] * len(edges.places)
 
@@ -98,7 +113,7 @@ class _Set:
     """The tables of one pool. Without a column of graphs they are one graph, as Gephi's are."""
 
     def __init__(self, name: str, tables: Tables) -> None:
-        self._name, self._graphs = name, tables.get("graphs")
+        self._name, self.graphs = name, tables.get("graphs")
         self.nodes = None
         if "nodes" in tables:
             self.nodes = Sheet(tables["nodes"], NODE, ["node", "graph"], optional=_GRAPH)
@@ -106,6 +121,13 @@ class _Set:
         self.has_graph_column = "graph" in self.edges.columns
         if self.nodes and self.has_graph_column and "graph" not in self.nodes.columns:
             raise InputError(f"{self.nodes.place} needs the columns graph and node.")
+        for sheet in filter(None, (self.nodes, self.edges)):
+            # Under just source and target, such a row may be an edge between nodes so named.
+            if sheet.repeated_headers and set(sheet.columns) <= {*ENDS, *NODE}:
+                raise InputError(
+                    f"{sheet.repeated_headers[0]} repeats the header. Delete it, or if it names "
+                    "nodes, add a column graph."
+                )
         self._direction_column, self._one_way = _directions(self.edges)
         has_dgl_names = folded(self.edges.spelling["source"]) == "srcid"
         self.is_dgl = has_dgl_names and not self._direction_column
@@ -122,16 +144,17 @@ class _Set:
                     f"graph. If all rows are of one graph, move it after the column {key}."
                 )
 
-    def records(self, directed: bool | None) -> Iterator[layout.Record]:
+    def records(self, directed: bool | None, values: GraphValues) -> Iterator[layout.Record]:
+        """The graphs. Each takes its own row out of `values`."""
         listings = self._listings()
         one_way: dict[str, list[bool]] = defaultdict(list)
         rows = zip(self._edge_rows(), self._attributes(self.edges), self._one_way, strict=True)
         for (_, id, source, target), attributes, is_one_way in rows:
             listings[id].add_edge(source, target, attributes)
             one_way[id].append(is_one_way)
-        self._add_values(listings)
         has_one_way_edge = any(self._one_way)
         for id, listing in listings.items():
+            _, listing.graph = values.pop(id, ("", {}))
             stated = _stated_direction(listing)
             if self.is_dgl:  # its rows stay arcs, for `read` to pair with their mirror images
                 is_directed = True
@@ -151,8 +174,7 @@ class _Set:
                 self._ids(sheet), _names(sheet, "node"), self._attributes(sheet), strict=True
             )
         else:
-            ends = ((id, end) for _, id, *both in self._edge_rows() for end in both)
-            rows = [(id, name, {}) for id, name in dict.fromkeys(ends)]
+            rows = self._ends_as_nodes()
         listings: dict[str, Listing] = {}
         place = (self.nodes or self.edges).place
         for id, name, attributes in rows:
@@ -173,13 +195,19 @@ class _Set:
         sources, targets = _names(self.edges, "source"), _names(self.edges, "target")
         return zip(self.edges.places, self._ids(self.edges), sources, targets, strict=True)
 
-    def _add_values(self, listings: dict[str, Listing]) -> None:
-        values = graph_values(self._graphs, self.is_dgl) if self._graphs else {}
-        for id, (place, attributes) in values.items():
-            if id not in listings:
-                table = self.nodes or self.edges
-                raise InputError(f"{place}: graph {id!r} has no row in {table.place}.")
-            listings[id].graph = attributes
+    def _ends_as_nodes(self) -> list[tuple[str, str, Attributes]]:
+        """Rows for a table of nodes. A slip in an edge would make up a node, so it is refused."""
+        names: dict[tuple[str, str], str] = {}
+        for place, id, source, target in self._edge_rows():
+            if not names and source == target and not any(map(str.isalnum, source)):
+                raise InputError(f"{place} looks like a row of units. Delete it.")
+            for name in (source, target):
+                if (other := names.setdefault((id, _likeness(name)), name)) != name:
+                    raise InputError(
+                        f"{place}: {name!r} may be the node {other!r}. Write them alike, or list "
+                        "both in a table of nodes."
+                    )
+        return [(id, name, {}) for (id, _), name in names.items()]
 
     def _ids(self, sheet: Sheet) -> list[str]:
         return _names(sheet, "graph") if self.has_graph_column else [self._name] * len(sheet.places)
@@ -192,6 +220,11 @@ class _Set:
             skip |= {self._direction_column, "Id"}  # Gephi numbers its edges
         rows = attributes_of(sheet, skip)
         return [{_GEPHI_NAMES.get(name, name): value for name, value in r.items()} for r in rows]
+
+
+def _likeness(name: str) -> str:
+    """Text that is the same for Pump and pump, for 1 and 1.0, and for both encodings of é."""
+    return unicodedata.normalize("NFKC", name).casefold().removesuffix(".0")
 
 
 def _stated_direction(listing: Listing) -> bool | None:

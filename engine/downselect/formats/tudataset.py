@@ -12,10 +12,9 @@ from typing import Any
 import numpy as np
 
 from downselect.base.errors import InputError
-from downselect.formats.opening import decoded, files_in, open_zip, read_text
-from downselect.formats.records import Attributes, layout_of
+from downselect.formats.opening import decoded, files_in, open_zip, parsing, read_text
+from downselect.formats.records import Attributes, arcs_record, layout_of
 from downselect.graphs import arcs, layout
-from downselect.graphs.columns import ABSENT
 from downselect.graphs.pool import Pool
 
 _INDICATOR = "graph_indicator"
@@ -33,9 +32,9 @@ def read(path: Path, directed: bool | None = None) -> Pool:
 def is_dataset(path: Path) -> bool:
     if path.is_dir():
         return bool(_datasets([file.name for file in files_in(_raw(path))]))
-    return path.name.lower().endswith(tuple(f"_{part.lower()}.txt" for part in _PARTS)) and any(
-        path.name.startswith(name) for name in _datasets([f.name for f in files_in(path.parent)])
-    )
+    if not path.name.lower().endswith(tuple(f"_{part.lower()}.txt" for part in _PARTS)):
+        return False
+    return path.name.startswith(tuple(_datasets([file.name for file in files_in(path.parent)])))
 
 
 def _raw(folder: Path) -> Path:
@@ -97,14 +96,9 @@ class _Tables:
         return {part: read_text(folder / name) for part, name in members.items()}
 
     def _unzipped(self) -> dict[str, str]:
-        try:
-            with open_zip(self.path) as archive:
-                members = self._members(archive.namelist())
-                return {part: decoded(archive.read(name)) for part, name in members.items()}
-        except InputError:
-            raise
-        except Exception as error:  # each way of packing has errors of its own
-            raise InputError(f"Cannot read {self.path}: {error}.") from error
+        with parsing(self.path, "a zip file"), open_zip(self.path) as archive:
+            members = self._members(archive.namelist())
+            return {part: decoded(archive.read(name)) for part, name in members.items()}
 
     def _members(self, files: list[str]) -> dict[str, str]:
         """The file of each part that the dataset has."""
@@ -138,12 +132,9 @@ def _records(tables: _Tables) -> Iterator[layout.Record]:
     for index, (own_nodes, own_arcs) in enumerate(groups):
         within[own_nodes] = np.arange(len(own_nodes))
         senders, receivers = within[ends[own_arcs]].T.tolist()
-        yield layout.Record(
-            str(tables.path), str(index + 1), True, True,
-            range(1, len(own_nodes) + 1), _rows(nodes, own_nodes),
-            senders, receivers, [ABSENT] * len(senders), _rows(edges, own_arcs),
-            {name: column[index] for name, column in values.items()},
-        )  # fmt: skip
+        graph = {name: column[index] for name, column in values.items()}
+        node_rows, edge_rows = _rows(nodes, own_nodes), _rows(edges, own_arcs)
+        yield arcs_record(str(tables.path), index, graph, node_rows, senders, receivers, edge_rows)
 
 
 def _groups(owners: np.ndarray, count: int) -> list[np.ndarray]:

@@ -11,7 +11,7 @@ from typing import Any
 from downselect.base.errors import InputError
 from downselect.formats.cells import StoredNumber
 from downselect.formats.extras import library
-from downselect.formats.opening import open_zip
+from downselect.formats.opening import open_zip, parsing
 
 SUFFIXES = (".xlsx", ".xlsm")
 NOT_READ = (".xls", ".xlsb", ".ods", ".numbers")
@@ -21,14 +21,13 @@ _EXCEL_ROWS = 2**20
 def read_workbook(path: Path, most: int | None = None) -> dict[str, list[list[str]]]:
     """Each worksheet's rows, or the first `most`, as text. A formula gives its saved value."""
     library("openpyxl")  # so that its absence is named before any fault of the file
-    try:
-        # Opening it checks its size. openpyxl warns of styles and other things not used here.
-        with open_zip(path), warnings.catch_warnings(action="ignore"):
-            return _worksheets(path, most)
-    except InputError:
-        raise
-    except Exception as error:  # openpyxl raises a dozen kinds on a damaged file
-        raise InputError(f"{path} is not an Excel workbook that can be read: {error}.") from error
+    # Opening it checks its size. openpyxl warns of styles and other things not used here.
+    with (
+        parsing(path, "an Excel workbook"),
+        open_zip(path),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        return _worksheets(path, most)
 
 
 def _worksheets(path: Path, most: int | None) -> dict[str, list[list[str]]]:

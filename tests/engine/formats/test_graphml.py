@@ -124,3 +124,19 @@ def test_what_cannot_be_read_is_named(read, text, message):
 def test_networkx_keeps_a_graphs_id_in_the_element(tmp_path):
     nx.write_graphml(nx.Graph([("a", "b")], id="007"), tmp_path / "first.graphml")
     assert list(ds.Pool.read(tmp_path).ids) == ["007"]
+
+
+@pytest.mark.parametrize(
+    ("inside", "after", "name"),
+    [
+        ('<Edge source="a" target="a"/>', "", "Edge"),
+        ('<edges><edge source="a" target="a"/></edges>', "", "edges"),
+        ('<node id="b"><edge source="b" target="a"/></node>', "", "edge"),
+        ("", '<Graph><node id="b"/></Graph>', "Graph"),
+        ("", '<node id="b"/>', "node"),
+    ],
+)
+def test_a_misplaced_or_misspelt_element_is_not_passed_over(read, inside, after, name):
+    graph = f'<graph edgedefault="directed"><note/><node id="a"/>{inside}</graph>'
+    with pytest.raises(ds.InputError, match=f"cannot hold a <{name}>"):
+        read("g.graphml", f"<graphml>{graph}{after}</graphml>")

@@ -123,11 +123,35 @@ def test_the_option_directed_overrules_the_file(read):
     assert read("p.json", INDENTED, directed=True)["0"].is_directed()
 
 
-def test_the_json_graph_format(read):
+def test_edges_may_give_their_own_direction(read):
     edges = [{"source": "b", "target": "a", "directed": True}, {"source": "b", "target": "c"}]
     graph = {"nodes": [{"id": name} for name in "abc"], "edges": edges}
-    pool = read("p.json", json.dumps({"graph": graph}))
-    assert set(pool["0"].edges) == {("b", "a"), ("b", "c"), ("c", "b")}
+    assert set(read("p.json", json.dumps(graph))["0"].edges) == {("b", "a"), ("b", "c"), ("c", "b")}
+
+
+BARE = {"nodes": [{"id": "a"}, {"id": "b"}], "edges": [{"source": "b", "target": "a"}]}
+
+
+def test_the_json_graph_format(read):
+    stated = read("p.json", json.dumps({"graph": BARE | {"directed": True}}))
+    told = read("p.json", json.dumps({"graphs": [BARE], "label": "x"}), directed=True)
+    assert list(stated["0"].edges) == list(told["0"].edges) == [("b", "a")]
+
+
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [
+        ({"graph": BARE}, "option directed"),
+        ({"graphs": {"g": BARE}}, "option directed"),
+        ({"graphs": [BARE], "held_out": [BARE]}, "under 'held_out' too"),
+        ({"graphs": [BARE], "graph": BARE}, "under 'graph' too"),
+        (BARE | {"Directed": True}, '"Directed" must be in lower case'),
+        (BARE | {"edges": [{"source": "b", "target": "a", "directed": "yes"}]}, "true or false"),
+    ],
+)
+def test_no_graph_or_direction_is_passed_over(read, value, message):
+    with pytest.raises(ds.InputError, match=message):
+        read("p.json", json.dumps(value))
 
 
 def test_cytoscapes_json_is_named(read):

@@ -202,3 +202,44 @@ def test_a_column_directed_of_either_table(folder, yes, no):
     assert [graph.is_directed() for graph in ds.Pool.read(folder(edges=edges))] == [True, False]
     path = folder(edges="graph,from,to\ng,b,a\nh,b,a\n", graphs=f"id,Directed\ng,{yes}\nh,{no}\n")
     assert [graph.is_directed() for graph in ds.Pool.read(path)] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("edges", "message"),
+    [
+        ("from,to\n1,2.0\n2,3.0\n", r"line 3: '2' may be the node '2\.0'"),
+        ("from,to\ntank,Pump\npump,valve\n", "line 3: 'pump' may be the node 'Pump'"),
+        ("from,to\na,K\u00fchler\nKu\u0308hler,b\n", "line 3: .* may be the node"),
+        ("graph,from,to,w\n-,-,-,-\ng,a,b,0.5\n", "line 2 looks like a row of units"),
+        ("source,target\nSource,a\nSource,Target\n", "line 3 repeats the header"),
+        ("from,to,directed\na,b,WAHR\nb,c,FALSCH\n", "line 2: directed must be one of"),
+    ],
+)
+def test_a_list_of_edges_alone_makes_up_and_loses_nothing(read, edges, message):
+    with pytest.raises(ds.InputError, match=message):
+        read("p.csv", edges)
+
+
+def test_names_that_are_alike_may_differ(folder):
+    edges = "graph,from,to\ng,a,-\ngraph,from,to\nh,A,b\n"
+    assert [list(graph) for graph in ds.Pool.read(folder(edges=edges))] == [["a", "-"], ["A", "b"]]
+    path = folder(nodes="id\na\nA\n", edges="from,to\na,A\n")
+    assert list(ds.Pool.read(path).graph(0)) == ["a", "A"]
+
+
+def test_nodes_under_another_name_are_not_passed_over(folder):
+    path = folder(parts="id\na\nb\nalone\n", edges="from,to\na,b\n")
+    book = workbook(path / "p.xlsx", Parts=[["id"], ["alone"]], Pipes=[["from", "to"], ["a", "b"]])
+    with pytest.raises(ds.InputError, match="'Parts' may be part of the pool"):
+        ds.Pool.read(book)
+    book.unlink()
+    with pytest.raises(ds.InputError, match=r"parts\.csv may be part of the pool"):
+        ds.Pool.read(path)
+
+
+def test_one_table_of_graphs_serves_a_table_of_edges_for_each(folder):
+    edges = {"A [Edges]": "from,to\na,b\n", "B [Edges]": "from,to\nb,a\n"}
+    pool = ds.Pool.read(folder(**edges, graphs="id,J,directed\nB,2,yes\nA,1,no\n"))
+    assert [(each.graph["J"], each.is_directed()) for each in pool] == [(1, False), (2, True)]
+    with pytest.raises(ds.InputError, match="line 3: graph 'C' has no row"):
+        ds.Pool.read(folder(graphs="id,J\nA,1\nC,3\n"))

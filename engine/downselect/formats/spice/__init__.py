@@ -10,12 +10,12 @@ from pathlib import Path
 
 from downselect.base.errors import InputError
 from downselect.formats.opening import files_in, files_of, read_text, stem_of, suffix_of
-from downselect.formats.records import Attributes, layout_of
+from downselect.formats.records import layout_of
 from downselect.formats.sheets import sources
 from downselect.formats.spice.circuits import listings
 from downselect.formats.spice.deck import Deck, Includes, included_files
 from downselect.formats.table_sets import SUFFIXES as TABLE_SUFFIXES
-from downselect.formats.tables import graph_values
+from downselect.formats.tables import GraphValues, graph_values
 from downselect.graphs import layout
 from downselect.graphs.pool import Pool
 
@@ -53,11 +53,7 @@ def read(path: Path, ignore: str | Sequence[str] = (), includes: bool = True) ->
     return pool
 
 
-def _metrics(files: list[Path]) -> dict[str, tuple[str, Attributes]]:
-    """For each id in the folder's table of graphs, the row's place and its values."""
-    values: dict[str, tuple[str, Attributes]] = {}
-    for file in files:
-        if stem_of(file).lower() == "graphs" and suffix_of(file) in TABLE_SUFFIXES:
-            for source in sources(file):
-                values |= graph_values(source)
-    return values
+def _metrics(files: list[Path]) -> GraphValues:
+    """The rows of the folder's table of graphs."""
+    tables = [f for f in files if stem_of(f).lower() == "graphs" and suffix_of(f) in TABLE_SUFFIXES]
+    return graph_values(source for file in tables for source in sources(file))
