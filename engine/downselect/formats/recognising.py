@@ -52,6 +52,10 @@ def format_of(path: Path) -> str:
 def _of_folder(folder: Path) -> str | None:
     """A reader takes only its own format's files, so graphs in a second format are refused."""
     files = files_in(folder)
+    for file in files:  # Notepad adds .txt to a name, and Windows hides it
+        meant = file.with_suffix("")
+        if suffix_of(file) == ".txt" and suffix_of(meant) in _BY_SUFFIX and not meant.exists():
+            raise InputError(f"{file} would not be read. Call it {meant.name}, or move it.")
     examples = {kind: file.name for file in files if (kind := _of_member(file))}
     if len(examples) > 1:
         raise InputError(

@@ -118,7 +118,15 @@ class Sheet:
         self._fill(source, header)
 
     def cells(self, column: str) -> list[str]:
-        index = self._at[column]
+        return self._cells_at(self._at[column])
+
+    def before(self, column: str) -> Iterator[tuple[str, list[str]]]:
+        """The name and the cells of each column to the left of this one, even if it has no name."""
+        names = {index: name for name, index in self._at.items()}
+        for index in range(self._at[column]):
+            yield names.get(index, f"column {index + 1}"), self._cells_at(index)
+
+    def _cells_at(self, index: int) -> list[str]:
         return [row[index] if index < len(row) else "" for row in self._rows]
 
     @property
@@ -140,14 +148,18 @@ class Sheet:
     def _fill(self, source: Source, header: "_Header") -> None:
         width, word = len(header.names), "row" if source.title else "line"
         header_again = list(map(str.casefold, header.spelt))
+        in_any_order = sorted(header_again)
         for number, cells in itertools.islice(_lines(source, header), header.position + 1, None):
             place, cells = f"{self.place}, {word} {number}", list(map(_text, cells))
             if any(cells[width:]):
                 hint = f" Is there an unquoted {self.separator!r} in a text, or a decimal comma?"
                 hint = hint if self.separator else " Give the column a name."
                 raise InputError(f"{place} has more cells than the header.{hint}")
-            if list(map(str.casefold, cells[:width])) == header_again:
+            lowered = list(map(str.casefold, cells[:width]))
+            if lowered == header_again:
                 self.repeated_headers.append(place)
+            elif sorted(lowered) == in_any_order:
+                raise InputError(f"{place} has the header again, in another order. Keep to one.")
             elif any(cells):
                 self.places.append(place)
                 self._rows.append(cells)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from downselect.base.errors import InputError
 from downselect.formats import workbooks
 from downselect.formats.opening import files_in, stem_of, suffix_of
-from downselect.formats.sheets import Source, has_columns, sources
+from downselect.formats.sheets import Columns, Source, has_columns, sources
 
 SUFFIXES = (".csv", ".tsv", ".txt", *workbooks.SUFFIXES)
 ENDS = {
@@ -95,7 +95,7 @@ def _has_nodes(tables: list[_Table]) -> bool:
 
 def _check_unneeded(tables: list[_Table]) -> None:
     """Refuse to pass over a table whose name gives it no role, if its columns suggest one."""
-    telling = [ENDS] if _has_nodes(tables) else [ENDS, NODE]
+    telling: list[Columns] = [ENDS] if _has_nodes(tables) else [ENDS, NODE]
     for content in (table.content for table in tables if not table.role):
         for source in sources(content, head=True) if isinstance(content, Path) else [content]:
             if any(has_columns(source, columns) for columns in telling):

@@ -17,6 +17,7 @@ from downselect.graphs.naming import as_name
 from downselect.graphs.pool import Pool
 
 _GRAPH = {"graph": ("graph", "graphid", "id")}
+_TOTALS = {"graph": ("total", "sum"), "node": ("total",)}  # a node called sum may be an adder
 _GEPHI_NAMES = {"Label": "label", "Weight": "weight"}
 
 GraphValues = dict[str, tuple[str, Attributes]]
@@ -63,9 +64,10 @@ def _names(sheet: Sheet, column: str) -> list[str]:
     names = list(map(str, sheet.cells(column)))
     if "" in names:
         raise InputError(f"{sheet.places[names.index('')]}: the {column} is blank.")
-    if column == "graph" and names and names[-1].lower() in ("total", "sum"):
+    is_total = bool(names) and names[-1].lower() in _TOTALS.get(column, ())
+    if is_total and (column == "graph" or "graph" not in sheet.columns):
         raise InputError(
-            f"{sheet.places[-1]} looks like a row of totals. Delete it, or rename that graph."
+            f"{sheet.places[-1]} looks like a row of totals. Delete it, or rename that {column}."
         )
     return names
 
@@ -80,14 +82,14 @@ def _edge_sheet(source: Source, nodes: Sheet | None) -> Sheet:
     if nodes and "graph" in nodes.columns:
         return Sheet(source, _GRAPH | ENDS, keys)
     sheet = Sheet(source, ENDS, keys, optional={"graph": ("graph", "graphid")})
-    if not nodes and any(folded(name) == "id" and _repeats(sheet, name) for name in sheet.columns):
+    ids = (sheet.cells(name) for name in sheet.columns if folded(name) == "id")
+    if not nodes and any(map(_repeats, ids)):
         return Sheet(source, _GRAPH | ENDS, keys)
     return sheet
 
 
-def _repeats(sheet: Sheet, column: str) -> bool:
+def _repeats(cells: list[str]) -> bool:
     """Whether a column is filled in and has some value twice, as a column of graphs would."""
-    cells = sheet.cells(column)
     return all(cells) and len(set(cells)) < len(cells)
 
 
@@ -137,8 +139,8 @@ class _Set:
         if self.has_graph_column:
             return
         sheet, key = (self.nodes, "node") if self.nodes else (self.edges, "source")
-        for column in sheet.columns[: sheet.columns.index(key)]:
-            if column != self._direction_column and _repeats(sheet, column):
+        for column, cells in sheet.before(key):
+            if column != self._direction_column and _repeats(cells):
                 raise InputError(
                     f"{sheet.place} has no column graph. If {column!r} names the graphs, call it "
                     f"graph. If all rows are of one graph, move it after the column {key}."

@@ -135,6 +135,9 @@ def test_a_folder_with_includes_and_metrics(tmp_path):
         ("t\n.subckt s a\nX1 a s\n.ends\nX1 b s", "contains itself"),
         ("t\n.subckt s a\nR1 a 0 1\n.ends\nX1 b c s", "s has 1 ports"),
         ("t\nR1 a b 1\n.control\nR2 b c 1", "no .endc"),
+        ("R1 a b 1k\nC1 c d 1u", "first line for a title"),
+        ("Dclamp a b fast\nR1 b 0 1\n.model fast D", "first line for a title"),
+        ("X1 a b amp\n.subckt amp p q\nR1 p q 1\n.ends", "first line for a title"),
         ("t\nF1 a b V9 2", "no element V9"),
         ("t\n.if (n==1)\nR1 a b 1\n.endif", "several circuits"),
         ("t\nR1 a 0 1\nR2 b 0 1\n.connect a b", "line 4: .connect is not read"),
@@ -217,6 +220,20 @@ def test_kicads_names_in_ltspices_encodings(read, encoding):
     graph = read("c.net", "* c.asc\r\nC1 /in /out 2µ\r\n".encode(encoding))["c"]
     assert dict(graph.nodes(data="label")) == {"/in": "I", "/out": "O", "C1": "C"}
     assert graph.nodes["C1"]["value"] == 2e-6
+
+
+@pytest.mark.parametrize("title", ["Lab filter stage 2", "Ripple in a rectifier", "Q1 of the exam"])
+def test_a_title_is_not_taken_for_an_element(read, title):
+    assert len(read("c.cir", f"{title}\nR1 in out 1")["c"]) == 3
+
+
+def test_a_netlist_that_notepad_renamed_is_not_passed_over(tmp_path):
+    for name in ("a.cir", "a.cir.txt", "notes.txt"):
+        (tmp_path / name).write_text("t\nR1 a 0 1")
+    assert list(ds.Pool.read(tmp_path).ids) == ["a"]
+    (tmp_path / "a.cir.txt").rename(tmp_path / "b.cir.txt")
+    with pytest.raises(ds.InputError, match=r"Call it b\.cir"):
+        ds.Pool.read(tmp_path)
 
 
 def test_a_mistyped_element_to_ignore_is_refused(read):

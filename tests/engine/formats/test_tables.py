@@ -212,12 +212,19 @@ def test_a_column_directed_of_either_table(folder, yes, no):
         ("from,to\na,K\u00fchler\nKu\u0308hler,b\n", "line 3: .* may be the node"),
         ("graph,from,to,w\n-,-,-,-\ng,a,b,0.5\n", "line 2 looks like a row of units"),
         ("source,target\nSource,a\nSource,Target\n", "line 3 repeats the header"),
+        ("graph,from,to\ng,a,b\ngraph,to,from\nh,a,b\n", "line 3 has the header again"),
+        (",,from,to\ng,0,a,b\ng,1,b,c\nh,0,a,c\n", "If 'column 1' names the graphs"),
         ("from,to,directed\na,b,WAHR\nb,c,FALSCH\n", "line 2: directed must be one of"),
     ],
 )
 def test_a_list_of_edges_alone_makes_up_and_loses_nothing(read, edges, message):
     with pytest.raises(ds.InputError, match=message):
         read("p.csv", edges)
+
+
+def test_a_row_of_totals_is_no_node(folder):
+    with pytest.raises(ds.InputError, match="line 3 looks like a row of totals"):
+        ds.Pool.read(folder(nodes="id,mass\na,1\nTotal,1\n", edges="from,to\n"))
 
 
 def test_names_that_are_alike_may_differ(folder):

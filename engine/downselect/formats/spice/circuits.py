@@ -1,5 +1,6 @@
 """A netlist as a graph with a node for each net and each element, and an edge for each pin."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
@@ -68,7 +69,7 @@ def _instances(circuit: Circuit) -> Iterator[Card]:
 
 
 def _check_title(text: str, listing: Listing, deck: Deck) -> None:
-    """Refuse a title that looks like an element on the circuit's nets, as SPICE would drop it."""
+    """Refuse a title that shows two signs of being an element, since SPICE would drop it."""
     title = next(iter(text[:1000].splitlines()), "").strip()
     if not title[:1].isalpha():
         return
@@ -77,9 +78,11 @@ def _check_title(text: str, listing: Listing, deck: Deck) -> None:
         nets = {_with_one_ground(net) for _, net in element_of(card, deck.models, {}).pins}
     except InputError:
         return
-    shared = nets & set(listing.names)
-    has_value = any(number(word) is not None for word in card.words[3:])
-    if len(shared) > 1 or (shared and has_value):
+    shared_nets = nets & set(listing.names)
+    has_usual_name = bool(re.fullmatch(r"[a-z]\d+", card.words[0]))  # such as R1
+    defined = deck.models.keys() | deck.subcircuits.keys()
+    has_value = any(number(word) is not None or word in defined for word in card.words[3:])
+    if len(shared_nets) + has_usual_name + has_value >= 2:
         raise card.error("SPICE takes the first line for a title. Put a title above this element")
 
 
