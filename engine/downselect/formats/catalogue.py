@@ -1,6 +1,7 @@
 """A catalogue as a TOML file. Its keys are the arguments of `Catalogue` and of `Part`."""
 
 import inspect
+import io
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ def read(path: Path, cache: bool = True) -> Pool:
 
 
 def read_catalogue(path: Path) -> Catalogue:
-    text = read_text(path)
+    text = io.StringIO(read_text(path), newline=None).read()  # with any kind of line end
     try:
         return _catalogue(tomllib.loads(text), path.parent)
     except tomllib.TOMLDecodeError as error:

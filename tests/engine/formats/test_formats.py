@@ -176,6 +176,6 @@ def test_a_catalogues_rules_import_their_neighbours_and_may_be_edited(tmp_path, 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_a_catalogue_as_notepad_saves_it(read, encoding):
-    text = '[parts."Kühler"]\r\ncount = 2\r\nports = 1\r\n'
+    text = '[parts."Kühler"]\r\ncount = 2\rports = 1\n'
     graph = read("kit.toml", text.encode(encoding), cache=False).graph(0)
     assert set(dict(graph.nodes(data="label")).values()) == {"Kühler"}
