@@ -10,6 +10,7 @@ import scipy.sparse as sparse
 
 from downselect.base.errors import InputError
 from downselect.formats.extras import library
+from downselect.formats.opening import parsing
 
 _HDF5 = 2  # what SciPy calls version 7.3
 _PANDAS_OPTION = "future.infer_string"
@@ -18,21 +19,16 @@ _OBJECTS = "__function_workspace__"  # where SciPy leaves objects, such as strin
 
 def load(path: Path) -> dict[str, Any]:
     """SciPy reads plain arrays up to version 7, and mat-io the rest, in the same form."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            is_hdf5 = scipy.io.matlab.matfile_version(path, appendmat=False)[0] == _HDF5
-            file = {} if is_hdf5 else scipy.io.loadmat(path, appendmat=False, spmatrix=False)
-            if is_hdf5 or _OBJECTS in file:
-                file = import_matio().load_from_mat(path, spmatrix=False)
-    except InputError:
-        raise
-    except Exception as error:  # both raise a dozen kinds on a damaged file
-        raise InputError(f"{path} is not a MATLAB file that can be read: {error}.") from error
+    with parsing(path, "a MATLAB file"), warnings.catch_warnings(action="ignore"):
+        is_hdf5 = scipy.io.matlab.matfile_version(path, appendmat=False)[0] == _HDF5
+        file = {} if is_hdf5 else scipy.io.loadmat(path, appendmat=False, spmatrix=False)
+        if is_hdf5 or _OBJECTS in file:
+            file = import_matio().load_from_mat(path, spmatrix=False)
     return {name: value for name, value in file.items() if not name.startswith("__")}
 
 
 def import_matio() -> Any:
-    """Importing it changes how pandas holds text in the whole process, which is undone here."""
+    """mat-io, without the option that importing it sets in pandas for the whole process."""
     import pandas as pd
 
     with (
@@ -94,9 +90,10 @@ def entries(place: str, matrix: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray
 
 
 def items_of(place: str, value: Any, count: int) -> list[Any]:
-    """A plain value for each of `count` things, if `value` has that many; else what it has.
+    """The items of cells, strings, categories, characters or numbers, as plain values.
 
-    It may hold cells, strings, categories, characters or numbers. A matrix gives its rows.
+    `count` is how many are expected, and the caller checks it. A matrix with that many rows gives
+    its rows.
     """
     array = _array(place, value)
     if array.dtype.kind == "U" and array.size == 1 and count > 1:

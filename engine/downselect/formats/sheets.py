@@ -29,7 +29,10 @@ Columns = Mapping[str, Sequence[str]]
 
 
 class Source(NamedTuple):
-    """The text of a CSV file, or rows that are split already, as those of the worksheet `title`."""
+    """A table before its header is found: a CSV file's text, or rows of cells.
+
+    `title` is a worksheet's, and is empty for any other table.
+    """
 
     place: str
     title: str
@@ -84,6 +87,7 @@ class Sheet:
     Attributes:
         places: Where each row is, for messages.
         spelling: The name that each column has in the file.
+        repeated_headers: Where the header stands again, as in joined files. These are no rows.
     """
 
     def __init__(
@@ -109,11 +113,20 @@ class Sheet:
         if len(self.columns) > MAX_COLUMNS:
             raise InputError(f"{self.place} is past the limit of {MAX_COLUMNS:,} columns.")
         self.places: list[str] = []
+        self.repeated_headers: list[str] = []
         self._rows: list[list[str]] = []
         self._fill(source, header)
 
     def cells(self, column: str) -> list[str]:
-        index = self._at[column]
+        return self._cells_at(self._at[column])
+
+    def before(self, column: str) -> Iterator[tuple[str, list[str]]]:
+        """The name and the cells of each column to the left of this one, even if it has no name."""
+        names = {index: name for name, index in self._at.items()}
+        for index in range(self._at[column]):
+            yield names.get(index, f"column {index + 1}"), self._cells_at(index)
+
+    def _cells_at(self, index: int) -> list[str]:
         return [row[index] if index < len(row) else "" for row in self._rows]
 
     @property
@@ -135,13 +148,19 @@ class Sheet:
     def _fill(self, source: Source, header: "_Header") -> None:
         width, word = len(header.names), "row" if source.title else "line"
         header_again = list(map(str.casefold, header.spelt))
+        in_any_order = sorted(header_again)
         for number, cells in itertools.islice(_lines(source, header), header.position + 1, None):
             place, cells = f"{self.place}, {word} {number}", list(map(_text, cells))
             if any(cells[width:]):
                 hint = f" Is there an unquoted {self.separator!r} in a text, or a decimal comma?"
                 hint = hint if self.separator else " Give the column a name."
                 raise InputError(f"{place} has more cells than the header.{hint}")
-            if any(cells) and list(map(str.casefold, cells[:width])) != header_again:
+            lowered = list(map(str.casefold, cells[:width]))
+            if lowered == header_again:
+                self.repeated_headers.append(place)
+            elif sorted(lowered) == in_any_order:
+                raise InputError(f"{place} has the header again, in another order. Keep to one.")
+            elif any(cells):
                 self.places.append(place)
                 self._rows.append(cells)
             if len(self._rows) * len(self.columns) > MAX_CELLS:
@@ -149,6 +168,8 @@ class Sheet:
 
 
 class _Header(NamedTuple):
+    """A header row, with its cells as `spelt` in the file and under their standard `names`."""
+
     separator: str
     position: int
     spelt: list[str]
@@ -156,7 +177,10 @@ class _Header(NamedTuple):
 
 
 def _header(source: Source, required: Columns, optional: Columns) -> _Header | None:
-    """Of the separators under which a line has the required columns, the one that gives most."""
+    """The first line with the required columns, under the separator that gives it most cells.
+
+    A line with one filled cell may be a title, such as "SMILES list", so a fuller one is preferred.
+    """
     heads: dict[str, Iterable[list[str]]]
     if isinstance(source.content, str):
         head = source.content[:_HEAD_CHARACTERS]
@@ -170,11 +194,14 @@ def _header(source: Source, required: Columns, optional: Columns) -> _Header | N
             names = _standard_names(spelt, {**required, **optional})
             if set(required) <= set(names):
                 found.append(_Header(separator, position, spelt, names))
-                break
-    return max(found, key=lambda header: len(header.names), default=None)
+                if sum(map(bool, names)) > 1:
+                    break
+    fuller = [header for header in found if sum(map(bool, header.names)) > 1]
+    return max(fuller or found, key=lambda header: len(header.names), default=None)
 
 
 def _standard_names(spelt: list[str], columns: Columns) -> list[str]:
+    """A row's cells, with the best match for each of the `columns` renamed to that column."""
     free = {name: folded(name) for name in spelt if name not in columns}
     standard = {}
     for column, patterns in columns.items():
@@ -190,7 +217,7 @@ def _lines(source: Source, header: _Header) -> Iterator[tuple[int, list[str]]]:
     if not isinstance(source.content, str):
         yield from enumerate(source.content, source.first_line)
         return
-    # With a line more at the end, a quote that is left open always spans lines.
+    # An unclosed quote shows as a row of several lines. The extra line makes the last row so too.
     lines = [*io.StringIO(source.content, newline=""), "\n"]
     reader, start = _split(lines, header.separator), 0
     with reading(Path(source.place)):
