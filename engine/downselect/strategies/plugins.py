@@ -1,17 +1,13 @@
 """Finding problems and strategies by name. Nothing is imported until it is needed."""
 
-import importlib
-import importlib.util
 import inspect
-import sys
 from collections.abc import Mapping
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
-
 from downselect.base.errors import InputError
+from downselect.base.references import load
 from downselect.problem import Problem
 from downselect.protocols import Strategy
 
@@ -30,21 +26,6 @@ def registered(group: str) -> dict[str, str]:
     """The "problems", "strategies" or "commands" that have a name, with their import references."""
     own = OWN_STRATEGIES if group == "strategies" else {}
     return own | {entry.name: entry.value for entry in entry_points(group=f"downselect.{group}")}
-
-
-def load(reference: str) -> Any:
-    """The object that `module:name` or `file.py:name` refers to."""
-    source, _, name = reference.rpartition(":")
-    if not source.endswith(".py"):
-        try:
-            module = importlib.import_module(source)
-        except ModuleNotFoundError as error:
-            raise InputError(f"Cannot import {reference}: {error}.") from error
-    else:
-        module = _import_file(Path(source).absolute())
-    if not hasattr(module, name):
-        raise InputError(f"{source} defines no {name!r}.")
-    return getattr(module, name)
 
 
 def load_problem(reference: str, options: Mapping[str, Any] | None = None) -> Problem:
@@ -96,32 +77,3 @@ def _resolved(group: str, name: str) -> str:
 def _absolute(reference: str) -> str:
     source, _, name = reference.rpartition(":")
     return f"{Path(source).absolute()}:{name}" if source.endswith(".py") else reference
-
-
-def _import_file(path: Path) -> Any:
-    """Import a user's script as Python would run it, with its own folder on the path."""
-    if not path.is_file():
-        raise InputError(f"There is no file {path}.")
-    if str(path.parent) not in sys.path:
-        sys.path.insert(0, str(path.parent))
-    name = _module_name(path)
-    if getattr(sys.modules.get(name), "__file__", None) != str(path):
-        spec = importlib.util.spec_from_file_location(name, path)
-        assert spec is not None and spec.loader is not None
-        sys.modules[name] = module = importlib.util.module_from_spec(spec)
-        try:
-            spec.loader.exec_module(module)
-        except BaseException:
-            del sys.modules[name]
-            raise
-    # A cluster's workers may not have the file, so its functions travel whole.
-    cloudpickle.register_pickle_by_value(sys.modules[name])
-    return sys.modules[name]
-
-
-def _module_name(path: Path) -> str:
-    """The file's own name, by which spawned processes can import it, unless that is taken."""
-    taken = getattr(sys.modules.get(path.stem), "__file__", None) != str(path)
-    if (taken and path.stem in sys.modules) or not path.stem.isidentifier():
-        return f"_downselect_{path.stem}".replace(".", "_")
-    return path.stem
