@@ -3,7 +3,7 @@
 Two designs are equivalent if a chain of these links joins them.
 
 - They are isomorphic. Where a node's name is a place, their results must agree too.
-- Every metric agrees, and one of them is too fine for that to be chance.
+- Every metric agrees, and one of them is continuous, so that this is not chance.
 - Their evaluations returned the same text under `reduces_to`.
 """
 
@@ -29,7 +29,7 @@ REDUCES_TO = "reduces_to"
 
 # Two fits or solves of one design agree to about this, relatively.
 _SAME = 1e-7
-# A metric moves in steps if this share of the gaps between its values are equal to another gap.
+# A metric is discrete if this share of the gaps between its values are equal to another gap.
 _EQUAL_GAPS = 0.2
 _FEWEST_VALUES = 5  # fewer cannot show whether it does
 
@@ -63,7 +63,7 @@ def _keys(result: "Result", positions: np.ndarray) -> Iterator[np.ndarray]:
     history = result.history
     yield copy_keys(result, positions)
     paid_for = [history.metric(name)[history.ok] for name in result.problem.learned]
-    if not all(map(_moves_in_steps, paid_for)):
+    if not all(map(_is_discrete, paid_for)):
         yield _result_keys(history, positions)
     said = [history.extras[position].get(REDUCES_TO) for position in positions]
     yield np.array([text if isinstance(text, str) and text else None for text in said], object)
@@ -98,7 +98,7 @@ def _tie_groups(all_values: np.ndarray, values: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(values), -1, groups).astype(np.uint64)
 
 
-def _moves_in_steps(values: np.ndarray) -> bool:
+def _is_discrete(values: np.ndarray) -> bool:
     """Whether a metric is like a count or a rounded score, on which different designs tie."""
     levels = _levels(values)
     if len(levels) < _FEWEST_VALUES or (levels == levels.round()).all():

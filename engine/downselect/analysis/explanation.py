@@ -8,11 +8,10 @@ import pandas as pd
 
 from downselect.analysis import facts, selection
 from downselect.analysis.equivalence import copy_keys
+from downselect.analysis.samples import pool_and_sample, visible_layout, within_budget
 from downselect.analysis.selection import LEAST_SUPPORT, Candidates, Effect
-from downselect.analysis.structure.statements import Statements, random_rows, within_budget
+from downselect.analysis.structure.statements import Statements
 from downselect.base import ranking
-from downselect.graphs.layout import Layout
-from downselect.graphs.pool import Pool
 
 if TYPE_CHECKING:
     from downselect.analysis.result import Result
@@ -30,11 +29,11 @@ _RULES_OF_A_GOAL, _RULES_OF_A_FAULT = 5, 3
 _ENOUGH_WITHIN_LIMITS = 30  # with fewer, a goal is explained on those outside the limits too
 # Rounds are merged into stages of at least so many results, and into no more stages than so many.
 _SMALLEST_STAGE, _MOST_STAGES = 10, 40
-# The nodes and edges that are read, of the results and of each other group. Past it, a sample is.
+# At most so many nodes and edges are read of the results, and of the top or the pool's sample.
 _RESULTS_BUDGET, _GROUP_BUDGET = 1_500_000, 200_000
 _POOL_SAMPLE = 1000  # which gives a share to within three points
 _LEAST_LEAD = 0.05  # of a rule's share of the top over its share of the pool
-_OUTLIERS = 0.01  # this share of the values at each end is drawn in before an effect is measured
+_OUTLIERS = 0.01  # the share of the values at each end that is winsorised to measure an effect
 
 
 class Subject(NamedTuple):
@@ -65,24 +64,6 @@ def explain(result: "Result") -> pd.DataFrame:
     evidence, level = _Evidence(result), _FALSE_CLAIMS / len(subjects)
     rules = [rule for subject in subjects for rule in evidence.rules(subject, level)]
     return pd.DataFrame(rules, columns=COLUMNS)
-
-
-def pool_and_sample(result: "Result", count: int, budget: int) -> tuple[Pool, np.ndarray]:
-    """A pool that starts with the result's, and the rows of a sample of the candidates in it.
-
-    An open study's window is mostly near its best designs, so its first samples stand in.
-    """
-    if not result.problem.is_open:
-        return result.pool, random_rows(result.pool.layout, count, budget)
-    first = result.study.candidates.first
-    return result.pool.beside(first), len(result.pool) + random_rows(first.layout, count, budget)
-
-
-def visible_layout(result: "Result", pool: Pool, rows: np.ndarray) -> Layout:
-    """These graphs, with only the attributes that the search may see, and the known metrics."""
-    features = result.problem.features
-    shown = features | {"graph": [*features["graph"], *result.problem.known]}
-    return pool.showing(shown).layout.take(rows)
 
 
 def _subjects(result: "Result") -> Iterator[Subject]:
@@ -131,8 +112,8 @@ class _Evidence:
         statements, stages = self._statements, self._stages[subject.positions]
         holds = statements.holds[self._designs(subject)]
         topics, _ = pd.factorize(np.array([id(each.quantity) for each in statements.each]))
-        penalty, leaning = np.log(statements.rivals), self._leaning(subject)
-        candidates = Candidates(holds, statements.plainness, penalty, leaning, topics)
+        penalty, allowed = np.log(statements.rivals), self._allowed_signs(subject)
+        candidates = Candidates(holds, statements.plainness, penalty, allowed, topics)
         if subject.is_fault:
             scores, most = subject.values, _RULES_OF_A_FAULT
         else:
@@ -167,8 +148,11 @@ class _Evidence:
                 "nodes": statements.nodes(statements.each[column], example),
             }
 
-    def _leaning(self, subject: Subject) -> np.ndarray | None:
-        """A rule for the only goal must set the top apart from the pool: this gives its sign."""
+    def _allowed_signs(self, subject: Subject) -> np.ndarray | None:
+        """The sign that each statement's effect must have, or 0 if it may not become a rule.
+
+        With one goal, what is called better must be commoner in the top than in the pool.
+        """
         is_select = 0 < len(self._history.top) <= len(subject.values) / 2
         if subject.is_fault or len(self._history.goals) > 1 or not is_select:
             return None
@@ -214,13 +198,18 @@ def _effects(subject: Subject, fits: np.ndarray, stages: np.ndarray) -> tuple[st
 
 
 def effect_text(rule: Any) -> str:
-    """A row of the explanation's effect in words, with its interval."""
+    """The effect in a row of the explanation, in words and with its interval."""
+    numbers = np.array([rule.effect, rule.low, rule.high])
+    if rule.scale == "factor":
+        size, low, high = (f"{number:.2g}" for number in numbers)
+        return f"{rule.about} multiplied by {size} (90% interval {low} to {high})"
     if rule.scale == "chance":
-        size, low, high = (f"{100 * x:+.0f}" for x in (rule.effect, rule.low, rule.high))
-        return f"chance of {rule.about} {size} points (90% interval {low} to {high})"
-    form = "×{:.2g}" if rule.scale == "factor" else "{:+.3g}"
-    size, low, high = map(form.format, (rule.effect, rule.low, rule.high))
-    return f"{rule.about} {size} (90% interval {low} to {high})"
+        size, low, high = (f"{100 * number:.0f}" for number in numbers)
+        rise = f"chance of {rule.about} higher by {size} percentage points"
+        return f"{rise} (90% interval {low} to {high})"
+    way, numbers = ("higher", numbers) if rule.effect > 0 else ("lower", -numbers[[0, 2, 1]])
+    size, low, high = (f"{number:.3g}" for number in numbers)
+    return f"{rule.about} {way} by {size} (90% interval {low} to {high})"
 
 
 def support_text(rule: Any) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from downselect.analysis.tables import RuledEvaluation
+from downselect.base import ranking
 from downselect.evaluation import Fault, Origin, Ruling, Status
 from downselect.history import History
 from downselect.strategies.noise import degrees_of_freedom, noise_of
@@ -22,10 +23,12 @@ if TYPE_CHECKING:
 WARNING = "warning"
 # A metric spans decades if its highest value is so many times its lowest, and its median.
 _WIDE_RATIO, _LONG_TAIL = 50, 5
+_SETTLED = 0.05  # the largest share of a settled top that came in the last quarter of the search
+_LEAST_TO_SETTLE = 25  # results in that quarter; fewer may bring nothing by chance
 
 
 def of(result: "Result") -> dict[str, str]:
-    """A line for each thing that there is something to say of."""
+    """The lines of `downselect status`, by their names. Empty ones are left out."""
     problem, trials, ledger = result.problem, result.trials.values(), result.study.ledger
     goals = ", ".join(f"{way}imise {name}" for name, way in problem.goal.items())
     counts = Counter(str(trial.status) for trial in trials)
@@ -61,29 +64,45 @@ class Progress(NamedTuple):
     """Whether the top is still improving, which needs no model to tell.
 
     Attributes:
-        lately: The number of results in the last quarter of the search.
-        entered: How many of the `top` came among those.
-        since_best: The number of results that have come since the best.
+        entered: How many of the `top` came in the last quarter of the search.
+        since_best: The number of results that have come since the best in `goal`.
+        is_settled: Whether that quarter was long enough to tell, and brought hardly any.
     """
 
-    lately: int
     entered: int
     top: int
+    goal: str
     since_best: int
+    is_settled: bool
 
     @classmethod
     def of(cls, result: "Result") -> "Progress":
         history = result.history
-        order = np.argsort([result.trials[row].finished for row in history.rows.tolist()])
-        since = len(history) - 1 - np.argsort(order)[history.top]
-        lately = math.ceil(len(history) / 4)
-        return cls(lately, int(np.sum(since < lately)), len(since), int(since[0]))
+        ages = len(history) - arrival_numbers(result)[history.top]
+        quarter = math.ceil(len(history) / 4)
+        entered = int(np.sum(ages < quarter))
+        is_long_enough = quarter >= max(history.top_k, _LEAST_TO_SETTLE)
+        is_settled = is_long_enough and entered <= _SETTLED * len(ages)
+        return cls(entered, len(ages), history.goals[0], int(ages[0]), is_settled)
 
     def __str__(self) -> str:
+        age = self.since_best
+        when = {0: "last", 1: "1 result ago"}.get(age, f"{age:,} results ago")
         return (
-            f"Of the present top {self.top:,}, the last quarter of the results brought "
-            f"{self.entered:,}. Results since the best: {self.since_best:,}."
+            f"{self.entered:,} of the top {self.top:,} came in the last quarter of the search. "
+            f"The best {self.goal} came {when}."
         )
+
+
+def arrival_numbers(result: "Result") -> np.ndarray:
+    """For each result of the history, its place in the order of finishing, counted from 1."""
+    finished = [result.trials[row].finished for row in result.history.rows.tolist()]
+    return np.argsort(np.argsort(finished)) + 1
+
+
+def front_of(history: History) -> np.ndarray:
+    """The positions of the results within the limits that no other beats in every goal."""
+    return history.top[ranking.front(history.values[history.top, : len(history.goals)])]
 
 
 def spans_decades(values: np.ndarray) -> bool:
@@ -113,12 +132,17 @@ def warning_of(trial: Trial) -> str:
 
 
 def warnings_text(result: "Result") -> str:
-    """How much of the top came with a warning, in a sentence. It is blank if none did."""
+    """How much of the top came with a warning, in words. It is blank if none did."""
     history = result.history
-    warnings = [warning_of(result.trials[row]) for row in history.rows[history.top].tolist()]
+    trials = [result.trials[row] for row in history.rows[history.top].tolist()]
+    warnings = list(map(warning_of, trials))
     if not (warned := list(filter(None, warnings))):
         return ""
-    return f"{len(warned):,} of the top {len(warnings):,} have a warning, such as: {warned[0]:.200}"
+    text = f"{len(warned):,} of the top {len(trials):,} came with a warning, such as"
+    text += f' "{warned[0]:.200}".'
+    if warnings[0] and len(warned) < len(trials) and len(history.goals) == 1:
+        text += f" The best design without one is {trials[warnings.index('')].id}."
+    return text
 
 
 def limits_text(limits: Mapping[str, tuple[float, float]]) -> str:

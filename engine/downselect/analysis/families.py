@@ -1,8 +1,8 @@
 """The top, grouped into families of designs that are really different.
 
-Of the structural statements that fit either of two designs, the weighted share that does not fit
-both is the distance between them (Jaccard's). Going down the top, a design founds a family if it is
-far from every founder before it. Each of the others then joins the nearest of those.
+This is leader clustering. Going down the top, a design founds a family if it is far from every
+founder before it, and each other design joins the nearest of those. The distance is the weighted
+Jaccard distance between the sets of structural statements that fit two designs.
 """
 
 from typing import TYPE_CHECKING, NamedTuple
@@ -13,21 +13,23 @@ from scipy import sparse
 
 from downselect.analysis import tables
 from downselect.analysis.equivalence import equivalence_classes
-from downselect.analysis.explanation import pool_and_sample, visible_layout
+from downselect.analysis.samples import pool_and_sample, visible_layout
 from downselect.analysis.structure.statements import Statements
 from downselect.base import ranking
+from downselect.base.checks import unused
 
 if TYPE_CHECKING:
     from downselect.analysis.result import Result
 
 # A founder is at least this share of the distance between two random graphs from any other.
 _FAR = 0.6
-# With several goals, so is a design that differs by this share of a goal's ranks in the top.
+# The random graphs that give this distance: at most so many, with so many nodes and edges in all.
+_POOL_SAMPLE, _POOL_BUDGET = 100, 100_000
+# With several goals, designs are also far apart if they differ by this much in `_goal_coordinates`.
 _FAR_IN_GOALS = 0.4
 _WIDENING = 1.05  # "far" grows by this factor until there are few enough families
-_POOL_SAMPLE, _POOL_BUDGET = 100, 100_000
 _DIGITS = 9  # so that rounding puts no distance between a design and itself
-_MOST_VARIANTS = 8  # so many of a founder's equivalents are measured from
+_MOST_VARIANTS = 8  # distances are measured from at most so many of a founder's equivalents
 # A trait is named if its share of the family exceeds its share of the rest of the top by so much.
 _TELLING = 0.5
 _MOST_TERMS, _WORTH_A_TERM = 2, 0.1  # a second statement must widen that margin by so much
@@ -60,7 +62,8 @@ def grouping(result: "Result", most: int) -> Grouping:
     holds = (statements.holds * np.array([statements.weights])).tocsr()
     goals = history.values[history.top, : len(history.goals)]
     distances = _Distances(holds[: len(rows)], holds[len(rows) :], goals, original)
-    order = _founding_order(goals, np.unique(original))
+    distinct = np.unique(original)
+    order = _founding_order(goals, distinct)
     far = 1.0
     while len(founders := _founders(distances, order, far, most + 1)) > most:
         far *= _WIDENING
@@ -69,8 +72,6 @@ def grouping(result: "Result", most: int) -> Grouping:
     # A design joins only a founder that came before it, so that each family is led by its best.
     to_founders = [np.where(turn[f] <= turn[original], distances.to(f), np.inf) for f in founders]
     family = np.argmin(to_founders, axis=0)
-
-    distinct = np.unique(original)
     traits = [
         _trait(statements, distinct, family[distinct] == number, founder)
         for number, founder in enumerate(founders)
@@ -114,7 +115,7 @@ def _table(result: "Result", groups: Grouping, rows: np.ndarray, **more: object)
     own = {"family": groups.family[rows] + 1, "id": tables.texts(ids[rows])}
     last = {**more, "equivalents": pd.Series(list(equivalents.values()), dtype=object)}
     # A metric that is named like one of the table's own columns gives way.
-    return tables.frame(own, {tables.unused(n, last): c for n, c in metrics.items()}, last)
+    return tables.frame(own, {unused(n, last): c for n, c in metrics.items()}, last)
 
 
 class _Distances:
@@ -127,21 +128,32 @@ class _Distances:
         between_random = _jaccard(pool, pool)
         between_random = between_random[between_random > 0]
         self._far = _FAR * np.median(between_random) if len(between_random) else 1.0
-        self._ranks = np.column_stack([ranking.ranks(goal) for goal in goals.T])
+        self._in_goals = _goal_coordinates(goals) if goals.shape[1] > 1 else None
         self._known: dict[int, np.ndarray] = {}
 
     def to(self, row: int) -> np.ndarray:
         if row not in self._known:
             variants = np.flatnonzero(self._original == row)[:_MOST_VARIANTS]
             each = _jaccard(self._top, self._top[variants]).min(axis=1) / self._far
-            if self._ranks.shape[1] > 1:
-                in_goals = np.abs(self._ranks - self._ranks[row]).max(axis=1) / _FAR_IN_GOALS
-                each = np.maximum(each, in_goals)
+            if self._in_goals is not None:
+                gaps = np.abs(self._in_goals - self._in_goals[row]).max(axis=1)
+                each = np.maximum(each, gaps / _FAR_IN_GOALS)
             nearest = np.full(len(each), np.inf)
             np.minimum.at(nearest, self._original, each)
             nearest[row] = 0.0
             self._known[row] = nearest[self._original]
         return self._known[row]
+
+
+def _goal_coordinates(goals: np.ndarray) -> np.ndarray:
+    """Each goal from 0 to 1, twice: as a rank in the top, and as a share of the front's range.
+
+    Ranks spread the crowded parts of a front, and values keep its wide gaps.
+    """
+    front = goals[ranking.front(goals)]
+    span = np.ptp(front, axis=0)
+    shares = (goals - front.min(axis=0)).clip(0) / np.where(span > 0, span, np.inf)
+    return np.column_stack([*map(ranking.ranks, goals.T), shares])
 
 
 def _jaccard(these: sparse.csr_array, those: sparse.csr_array) -> np.ndarray:

@@ -1,5 +1,6 @@
 """A field's forecasts beside what came of them, and their error at each point."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
@@ -12,7 +13,9 @@ from downselect.graphs.layout import Layout
 from downselect.graphs.naming import Names
 from downselect.history import History
 
-_CLEAR_MAJORITY = 2  # to one, which leaves room for the batch that was chosen on the old kind
+# A field's kind is established once it has outnumbered any other by this ratio. The margin covers
+# the batch that was forecast before the change.
+_CLEAR_MAJORITY = 2
 
 
 class Pair(NamedTuple):
@@ -73,7 +76,7 @@ def pmse_table(found: list[Pair], support: Support, layout: Layout) -> pd.DataFr
     counts: dict[Hashable, int] = defaultdict(int)
     for pair, each in zip(found, errors, strict=True):
         for point, error in zip(point_names(layout, pair.row, support), each.tolist(), strict=True):
-            if error < np.inf:  # which NaN is not
+            if math.isfinite(error):
                 totals[point] += error
                 counts[point] += 1
     columns = {"pmse": [totals[p] / counts[p] for p in totals], "forecasts": list(counts.values())}
@@ -94,7 +97,7 @@ def _pairs(history: History, name: str) -> Iterator[Pair]:
             forward, backward = actual[0::2], actual[1::2]
             actual = np.where(np.isnan(forward), backward, forward)
         if support != Support.ARRAY and predicted.ndim:
-            predicted = predicted[: len(actual)]  # the rest pads it to the batch's largest graph
+            predicted = predicted[: len(actual)]  # without the padding to the batch's largest graph
         if predicted.shape == actual.shape and (np.isfinite(predicted) & np.isfinite(actual)).any():
             yield Pair(row, predicted, actual)
 

@@ -78,11 +78,10 @@ class Truth:
     def _front_recall(self, rows: np.ndarray) -> np.ndarray:
         candidates = self.points[self.feasible]
         front = np.unique(candidates[ranking.front(candidates)], axis=0)
+        feasible, found = self.feasible[rows], self.points[rows] + self._tolerance
         new_points = np.zeros(len(rows), int)
         for point in front:
-            at_point = self.feasible[rows] & (self.points[rows] + self._tolerance >= point).all(
-                axis=1
-            )
+            at_point = feasible & (found >= point).all(axis=1)
             new_points[np.flatnonzero(at_point)[:1]] += 1
         return np.cumsum(new_points) / len(front)
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from downselect.analysis import facts, forecasts, tables
 from downselect.base import plain, ranking
-from downselect.base.checks import whole_number
+from downselect.base.checks import unused, whole_number
 from downselect.base.errors import InputError, StorageError
 from downselect.base.owned import write_files
 from downselect.evaluation import Origin, Ruling
@@ -62,7 +62,7 @@ class Result:
 
     @cached_property
     def evaluations(self) -> pd.DataFrame:
-        """The evaluation that counts for each graph, level and repeat, in the order of coming."""
+        """The evaluation that counts for each graph, level and repeat, as they finished."""
         trials = self.every_trial
         return tables.frame(*self._leading_columns(trials), tables.trial_columns(trials))
 
@@ -94,7 +94,7 @@ class Result:
         table = tables.frame(*self._leading_columns(trials), noise, tables.extra_columns(trials))
         if len(history.goals) > 1:
             points = history.values[history.top, : len(history.goals)]
-            table.insert(2, tables.unused("layer", table), ranking.layers(points, len(points)))
+            table.insert(2, unused("layer", table), ranking.layers(points, len(points)))
         return table
 
     @cached_property
@@ -128,6 +128,11 @@ class Result:
             {"id": self.pool.ids[rows], "status": status, "probability": probability},
             {name: self.pool.values(name)[rows] for name in self.problem.known},
         )
+
+    @property
+    def has_ranking(self) -> bool:
+        """Whether the strategy has ranked the `shortlist`. If not, it is in the pool's order."""
+        return len(self._outlook.rows) > 0
 
     @cached_property
     def sets(self) -> dict[str, list[str]]:

@@ -32,14 +32,14 @@ class Candidates(NamedTuple):
     Attributes:
         plainness: The factor, up to 1, by which each statement's evidence counts.
         penalty: The evidence, in nats, that each must make up for being one of many of its kind.
-        leaning: If given, the only sign that each statement's effect may have, or 0 for none.
+        allowed_sign: If given, the sign that each statement's effect must have, or 0 to bar it.
         topic: Statements that only cut the same quantity elsewhere share a number here.
     """
 
     holds: sparse.csc_array
     plainness: np.ndarray
     penalty: np.ndarray
-    leaning: np.ndarray | None
+    allowed_sign: np.ndarray | None
     topic: np.ndarray
 
     def gains(self, evidence: np.ndarray) -> np.ndarray:
@@ -77,8 +77,8 @@ def select(
         within = by_stage.correlations(by_stage.residual[:, None])[:, 0]
         stands = np.sign(correlation) * within * np.sqrt(by_stage.freedom) > _Z90
         matters = correlation**2 * overall.unexplained >= _LEAST_SHARE
-        if candidates.leaning is not None:
-            matters &= np.sign(correlation) == candidates.leaning
+        if candidates.allowed_sign is not None:
+            matters &= np.sign(correlation) == candidates.allowed_sign
         left = candidates._replace(penalty=np.where(is_open, candidates.penalty, np.inf))
         gains = np.where(stands & matters, left.gains(overall.evidence(correlation)), -np.inf)
         best = int(gains.argmax())
@@ -87,17 +87,17 @@ def select(
         chosen[best] = float(np.sign(correlation[best]))
         same_topic = candidates.topic == candidates.topic[best]
         is_open &= ~same_topic
-        # The sum over a quantity's cuts stands for the quantity, so no echo of it is chosen next.
+        # Control for the whole quantity (the sum over its cuts), so no proxy for it is chosen next.
         given = np.column_stack([given, holds[:, [best]].toarray(), holds @ same_topic])
-    return _without_stand_ins(chosen, holds, outcome, stages)
+    return _without_redundant(chosen, holds, outcome, stages)
 
 
 def effects(holds: np.ndarray, outcome: np.ndarray, stages: np.ndarray) -> list[Effect]:
     """The effect of each column of `holds`, with the others and the stage held fixed.
 
     These are least-squares coefficients, with standard errors that allow for unequal variances
-    (HC3). An outcome of zeros and ones gets the doubt of one more case on each side, so that 5
-    failures in 5 do not count as certainty.
+    (HC3). For an outcome of zeros and ones, the variance gains 1/n² for the n designs on each
+    side, so that 5 failures in 5 do not count as certainty.
     """
     design = np.column_stack([holds, _dummies(stages)])
     weights = np.linalg.pinv(design)
@@ -112,12 +112,12 @@ def effects(holds: np.ndarray, outcome: np.ndarray, stages: np.ndarray) -> list[
 
 
 class _Regression:
-    """An outcome and the statements, each less what the `given` columns explain of it."""
+    """Partial correlations of the statements with an outcome, controlling for `given` columns."""
 
     def __init__(self, holds: sparse.csc_array, outcome: np.ndarray, given: np.ndarray) -> None:
         self._columns, self._basis = holds.T, linalg.orth(given)
         self.freedom = max(len(outcome) - self._basis.shape[1] - 1, 0)
-        self.residual = self._left_of(outcome)
+        self.residual = self._residual_of(outcome)
         self.unexplained = self.residual.var() / outcome.var()
         support = holds.sum(axis=0)
         squares = support - ((self._columns @ self._basis.astype(np.float32)) ** 2).sum(axis=1)
@@ -125,7 +125,7 @@ class _Regression:
 
     def correlations(self, outcomes: np.ndarray) -> np.ndarray:
         """The partial correlation of each statement with each column of `outcomes`."""
-        left = self._left_of(outcomes)
+        left = self._residual_of(outcomes)
         left /= np.linalg.norm(left, axis=0).clip(_ROUNDING)
         return self._columns @ left.astype(np.float32) / self._lengths[:, None]
 
@@ -133,7 +133,7 @@ class _Regression:
         """The gain in log-likelihood, −(n/2) ln(1 − r²)."""
         return -self.freedom / 2 * np.log((1 - correlations**2).clip(_ROUNDING))
 
-    def _left_of(self, values: np.ndarray) -> np.ndarray:
+    def _residual_of(self, values: np.ndarray) -> np.ndarray:
         return values - self._basis @ (self._basis.T @ values)
 
 
@@ -153,10 +153,10 @@ def _beats_shuffles(
     return True
 
 
-def _without_stand_ins(
+def _without_redundant(
     chosen: dict[int, float], holds: sparse.csc_array, outcome: np.ndarray, stages: np.ndarray
 ) -> dict[int, float]:
-    """Drop any statement that only stood in for others which were chosen after it."""
+    """Backward elimination: drop statements whose effect the later ones explain away."""
     while len(chosen) > 1:
         found = effects(holds[:, list(chosen)].toarray(), outcome, stages)
         margins = {

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from downselect.base.checks import unused as unused
+from downselect.base.checks import unused
 from downselect.evaluation import FULL_FIDELITY, Evaluation, Fault, Outcome, Status, Verdict
 from downselect.history import History
 from downselect.problem import Problem
@@ -18,7 +18,7 @@ _SHORT_DIGEST = 8
 
 
 class RuledEvaluation(NamedTuple):
-    """An evaluation with the last word on it."""
+    """An evaluation, with whose fault it was if it failed, and the latest verdict on it."""
 
     evaluation: Evaluation
     fault: Fault | None
@@ -116,8 +116,10 @@ def attempt_table(
 
 
 def by_graph(trials: Sequence[Trial], history: History, problem: Problem) -> dict[int, Trial]:
-    """The full trial that speaks for each graph. With noise it is the first that worked, and has
-    the `history`'s values in the place of its own."""
+    """One full-fidelity trial for each graph.
+
+    With noise it is the first that worked, and its metrics are the `history`'s estimated means.
+    """
     found: dict[int, Trial] = {}
     for trial in trials:
         if trial.request.fidelity == FULL_FIDELITY:

@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 
 from downselect.analysis.structure.labels import label_attribute, text_of
 from downselect.evaluation import Status
+from downselect.graphs.columns import records_of
 from downselect.graphs.layout import Layout
 from downselect.report.molecules import draw_molecule
 from downselect.report.style import GREY, figure, literal
@@ -21,9 +22,13 @@ from downselect.report.style import GREY, figure, literal
 if TYPE_CHECKING:
     from downselect.analysis.result import Result
 
-_LABELLED, _LAID_OUT = 60, 300
+_LABELLED = 60  # nodes; the labels of more would cover each other
+_LAID_OUT = 300  # nodes; more are put on a circle, since a layout would take too long
+_NODE_AREA = 4800  # of all nodes together, in square points
+_FIRST_NODES = 1000  # enough to meet a pool's common labels
+_MOST_FIXED_COLOURS = 24  # more could not be told apart
 _PALETTE = [to_hex(colormaps["Set3"](index)) for index in range(12)]
-_GOLDEN_TURN = 0.381966  # of the colour wheel, which never comes back to a hue
+_GOLDEN_TURN = 0.381966  # the golden angle as a share of the colour wheel, so no hue repeats
 _BACKING = {"facecolor": "white", "edgecolor": "none", "pad": 0, "alpha": 0.7}
 _MARK = "#111111"
 _ENLARGED = 1.4  # a highlighted node, so that its ring clears its label
@@ -52,7 +57,7 @@ def draw_graph(
         axes.set_aspect("equal", adjustable="datalim")
     own = {node: label_of(data) for node, data in graph.nodes(data=True)}
     colours, marked = colours_of([*labels, *own.values()]), set(highlight or ())
-    size = 4800 / max(len(graph), 8)
+    size = _NODE_AREA / max(len(graph), 8)
     nx.draw_networkx_nodes(
         graph,
         places,
@@ -114,6 +119,7 @@ def node_places(graph: nx.Graph) -> dict[Any, Any]:
     if graph.is_directed() and nx.is_directed_acyclic_graph(graph):
         layers = dict(enumerate(nx.topological_generations(graph)))
         places = nx.multipartite_layout(shape, subset_key=layers)
+        # Nodes are staggered, so that an edge which skips a layer does not pass behind one.
         return {n: (x, y + 0.12 * (-1) ** i) for i, (n, (x, y)) in enumerate(places.items())}
     if nx.is_connected(shape):
         return nx.kamada_kawai_layout(shape)
@@ -138,10 +144,15 @@ def label_of(data: Mapping[Any, Any]) -> str:
 
 
 def pool_labels(layout: Layout) -> list[str]:
-    """The labels of a pool's nodes, if they are a few texts."""
+    """The labels that keep their colours in every drawing of a pool's graphs.
+
+    They are those of its first nodes, and then any other values of the attribute that holds texts.
+    """
+    first = records_of(layout.nodes, 0, min(int(layout.node_starts[-1]), _FIRST_NODES))
     name = label_attribute(layout.take(np.arange(1)).nodes)
     levels = () if name is None else layout.nodes[name].levels or ()
-    return [text_of(level) for level in levels[: 2 * len(_PALETTE)]]
+    labels = [*map(label_of, first), *map(text_of, levels[:_MOST_FIXED_COLOURS])]
+    return list(dict.fromkeys(labels))[:_MOST_FIXED_COLOURS]
 
 
 def colours_of(labels: Iterable[str]) -> dict[str, str]:

@@ -41,6 +41,7 @@ def error_map(result: "Result", name: str) -> Figure:
 
 
 def _of_array(errors: np.ndarray, mesh: Mesh | None) -> Figure:
+    """The map on the array's mesh if it has one that fits, and otherwise by index."""
     fig, axes = figure()
     if mesh:
         with suppress(InputError):  # a mesh that does not fit must not cost the user their report

@@ -13,7 +13,7 @@ from downselect.analysis.structure.labels import text_of
 from downselect.evaluation import Status
 from downselect.graphs.columns import Table, records_of, table_hashes
 from downselect.graphs.layout import Layout
-from downselect.report import listings
+from downselect.report import cells
 from downselect.report.drawing import colours_of, is_position, label_of, pool_labels
 
 if TYPE_CHECKING:
@@ -25,12 +25,13 @@ _MOST_METRICS = 12
 
 
 class Gallery:
-    """`numbers` gives each id's place in the data. The first to be added are surest of a graph."""
+    """`numbers` gives each id's place in the data. Graphs are kept in that order, to a budget."""
 
     def __init__(self, result: "Result") -> None:
         self._result = result
         self.numbers: dict[str, int] = {}
         self._in_full: set[str] = set()
+        self._digits = cells.metric_digits(result)
 
     def add(self, ids: Iterable[str], in_full: bool = True) -> list[int]:
         """The numbers of these designs. Those `in_full` also show the texts that they returned."""
@@ -62,12 +63,14 @@ class Gallery:
         if trial is None:
             return [("status", "not evaluated")]
         if trial.status != Status.OK or position is None:
-            return [(str(trial.status), listings.cell(trial.reason))]
-        metrics = listings.metrics_of(result, trial, result.history.names[:_MOST_METRICS])
+            return [(str(trial.status), cells.cell(trial.reason))]
+        metrics = cells.metrics_of(
+            result, trial, result.history.names[:_MOST_METRICS], self._digits
+        )
         found = [*metrics.items(), ("breaks", facts.broken_limits(result, position))]
         if id in self._in_full:
             extras = trial.outcome.extras.unpacked().items()
-            found += [(name, listings.cell(text)) for name, text in extras if isinstance(text, str)]
+            found += [(name, cells.cell(text)) for name, text in extras if isinstance(text, str)]
         else:
             found.append((facts.WARNING, facts.warning_of(trial)))
         return [(name, text) for name, text in found if text]
@@ -98,7 +101,9 @@ def _graphs(layout: Layout, labels: list[str]) -> tuple[list[dict[str, Any]], di
 
 def _kinds(table: Table, count: int) -> tuple[np.ndarray, list[dict[str, Any]]]:
     """For each node or edge, which distinct set of attributes it has, and those sets."""
-    _, first, kind_of = np.unique(table_hashes(table, count), True, True)
+    _, first, kind_of = np.unique(
+        table_hashes(table, count), return_index=True, return_inverse=True
+    )
     examples = {name: column.take(first) for name, column in table.items()}
     kinds = []
     for data in records_of(examples, 0, len(first)):

@@ -16,7 +16,8 @@ from downselect.base.errors import InputError
 from downselect.base.mesh import Mesh, as_numbers
 
 Place = Literal["nodes", "cells", "corners"]
-MAX_PANELS = 12
+_MOST_PANELS = 12
+_FEWEST_TRIANGLES = 2000  # in a smoothly shaded map
 
 
 def plot_field(
@@ -47,7 +48,7 @@ def plot_field(
     names = list(mesh.labels) if len(mesh.labels) == len(rows) else [""] * len(rows)
     line = mesh.points.ndim == 1
     panels = 1 if line else len(rows)
-    if panels > (MAX_PANELS if ax is None else 1):
+    if panels > (_MOST_PANELS if ax is None else 1):
         raise InputError(
             f"The field has {panels} rows, too many panels to draw here. "
             "Pick one row, or reduce samples to one field with ds.pmse."
@@ -156,7 +157,7 @@ def _paint(ax: Any, mesh: Mesh, values: np.ndarray, on: Place, colours: dict[str
 def _triangles(polygons: np.ndarray) -> np.ndarray:
     """Polygons cut into triangles so small that blending their colours follows the colour bar."""
     pieces = np.concatenate([polygons[:, [0, i, i + 1]] for i in range(1, polygons.shape[1] - 1)])
-    while len(pieces) < 2000:
+    while len(pieces) < _FEWEST_TRIANGLES:
         six = np.concatenate([pieces, (pieces + np.roll(pieces, -1, axis=1)) / 2], axis=1)
         pieces = np.concatenate(six[:, [[0, 3, 5], [3, 1, 4], [5, 4, 2], [3, 4, 5]]])
     return pieces

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from downselect.analysis.facts import spans_decades
+from downselect.analysis.facts import arrival_numbers, front_of, spans_decades
 from downselect.base import ranking
+from downselect.protocols import EXPECTED
 from downselect.report.error_maps import error_map
 from downselect.report.style import BLUE, GREY, ORANGE, RED, figure, literal
 
@@ -17,6 +18,11 @@ if TYPE_CHECKING:
     from downselect.analysis.result import Result
 
 _MOST_MAPS = 12  # more would bury the rest of the page; `result.pmse` has every field
+_FEWEST_FORECASTS = 3  # for a correlation to mean anything
+# Points are close if they are within this share of the axes. Their numbers take these places by
+# turns, which are offsets in typographic points.
+_CLOSE = 0.08
+_NUMBER_PLACES = ((9, 9), (-9, -9), (9, -9), (-9, 9))
 _LEGEND: dict[str, Any] = {
     "loc": "outside upper center",
     "ncols": 4,
@@ -39,13 +45,13 @@ def progress(result: "Result") -> Figure | None:
     history, name = result.history, result.history.goals[0]
     if not history.ok.any():
         return None
-    steps, turn = _steps(result), result.problem.sign(name)
-    values, order = turn * history.values[:, 0], np.argsort(steps)
+    steps, sign = arrival_numbers(result), result.problem.sign(name)
+    values, order = sign * history.values[:, 0], np.argsort(steps)
     fig, axes = figure()
     _plot_results(axes, result, np.column_stack([steps, values]))
     so_far = np.fmax.accumulate(np.where(history.feasible, history.values[:, 0], np.nan)[order])
     if history.feasible.any():
-        axes.step(steps[order], turn * so_far, where="post", color=ORANGE, label="best so far")
+        axes.step(steps[order], sign * so_far, where="post", color=ORANGE, label="best so far")
     axes.set(xlabel="Evaluations", ylabel=_goal_label(result, name))
     axes.set_yscale(_scale(values[history.ok]))
     fig.legend(**_LEGEND)
@@ -74,49 +80,57 @@ def front(result: "Result") -> Figure | None:
         return None
     up, across = history.goals[:2]
     points = np.column_stack([result.problem.sign(n) * history.metric(n) for n in (across, up)])
-    best = history.top[ranking.front(history.values[history.top, : len(history.goals)])]
+    best = front_of(history)
     fig, axes = figure()
     _plot_results(axes, result, points)
     line = "o-" if len(history.goals) == 2 else "o"
     axes.plot(*points[best].T, line, color=ORANGE, markersize=4, linewidth=1, label="front")
-    position_of = dict(zip(result.top["id"], history.top, strict=True))
-    for number, id in enumerate(result.families()["id"], 1):
-        offset = {"xytext": (4, 4), "textcoords": "offset points"}
-        axes.annotate(str(number), points[position_of[id]], weight="bold", **offset)
     axes.set(xlabel=_goal_label(result, across), xscale=_scale(points[history.ok, 0]))
     axes.set(ylabel=_goal_label(result, up), yscale=_scale(points[history.ok, 1]))
+    position_of = dict(zip(result.top["id"], history.top, strict=True))
+    _number_points(axes, points[[position_of[id] for id in result.families()["id"]]])
     fig.legend(**_LEGEND)
     return fig
 
 
 def quality(result: "Result") -> Figure | None:
-    """What the model said of each graph before it was evaluated, against what came of it."""
-    history, learned = (
-        result.history,
-        [n for n in result.problem.goal if n in result.problem.learned],
-    )
-    said = history.forecast("expected")
-    seen = np.flatnonzero(np.isfinite(said) & history.ok)
-    if len(seen) < 3 or not learned:
+    """What the model predicted for each graph before it was evaluated, against its result."""
+    history = result.history
+    learned = [name for name in result.problem.goal if name in result.problem.learned]
+    predicted = history.forecast(EXPECTED)
+    shown = np.flatnonzero(np.isfinite(predicted) & history.ok)
+    if len(shown) < _FEWEST_FORECASTS or not learned:
         return None
-    # A forecast is a percentile among the results of its day, so the outcome is made one too.
-    values, steps = history.metric(learned[0]), _steps(result)
-    rounds = [result.trials[row].request.round for row in history.rows[seen]]
-    known, came = result.rounds["known"].to_numpy()[rounds], np.zeros(len(seen))
+    # A prediction is a percentile among the results known before it, so the result becomes one too.
+    values, arrivals = history.metric(learned[0]), arrival_numbers(result)
+    rounds = [result.trials[row].request.round for row in history.rows[shown]]
+    known = result.rounds["known"].to_numpy()[rounds]
+    predicted, actual = predicted[shown], np.zeros(len(shown))
     for count in np.unique(known):
-        before = np.sort(values[history.ok & (steps <= count)])
-        came[known == count] = np.searchsorted(before, values[seen[known == count]]) / max(
-            len(before), 1
-        )
+        earlier = np.sort(values[history.ok & (arrivals <= count)])
+        beaten = np.searchsorted(earlier, values[shown[known == count]])
+        actual[known == count] = beaten / max(len(earlier), 1)
     fig, axes = figure()
-    dots = axes.scatter(100 * said[seen], 100 * came, 7, known, urls=_ids(result, seen))
-    fig.colorbar(dots, label="Results known then")
+    dots = axes.scatter(100 * predicted, 100 * actual, s=7, c=known, urls=_ids(result, shown))
+    fig.colorbar(dots, label="Results known at the time")
     axes.plot([0, 100], [0, 100], color=GREY, linewidth=1)
-    axes.set(xlabel="Forecast (percentile of the results then)", ylabel="Outcome (the same scale)")
-    if np.ptp(said[seen]) and np.ptp(came):
-        spearman = np.corrcoef(ranking.ranks(said[seen]), ranking.ranks(came))[0, 1]
-        axes.set_title(f"Rank correlation {spearman:.2f}, over {len(seen):,} forecasts", size=10)
+    axes.set(xlabel="Predicted percentile (100 is best)", ylabel="Actual percentile")
+    if np.ptp(predicted) and np.ptp(actual):
+        spearman = np.corrcoef(ranking.ranks(predicted), ranking.ranks(actual))[0, 1]
+        axes.set_title(f"Rank correlation {spearman:.2f}, over {len(shown):,} designs", size=10)
     return fig
+
+
+def _number_points(axes: Any, points: np.ndarray) -> None:
+    """Ring these points and number them from 1, with the numbers of close ones set apart."""
+    axes.scatter(*points.T, s=60, facecolors="none", edgecolors="black", linewidths=0.8, zorder=3)
+    axes.autoscale_view()
+    shares = (axes.transScale + axes.transLimits).transform(points)
+    style = {"weight": "bold", "ha": "center", "va": "center"}
+    for index, point in enumerate(points):
+        crowd = np.sum(np.abs(shares[:index] - shares[index]).max(axis=1) < _CLOSE)
+        offset = _NUMBER_PLACES[crowd % len(_NUMBER_PLACES)]
+        axes.annotate(str(index + 1), point, offset, textcoords="offset points", **style)
 
 
 def _plot_results(axes: Any, result: "Result", points: np.ndarray) -> None:
@@ -140,13 +154,6 @@ def _ids(result: "Result", positions: np.ndarray) -> list[str]:
 def _goal_label(result: "Result", name: str) -> str:
     way = "lower" if result.problem.goal[name] == "min" else "higher"
     return f"{literal(name, 30)} ({way} is better)"
-
-
-def _steps(result: "Result") -> np.ndarray:
-    """When each result of the history came, counted from 1."""
-    step = np.zeros(len(result.pool), int)
-    step[list(result.trials)] = np.arange(len(result.trials)) + 1
-    return step[result.history.rows]
 
 
 def _scale(values: np.ndarray) -> str:

@@ -15,6 +15,12 @@ DESCENTS = 45  # at most, for each component
 SHORT_DESCENTS = 3  # the same for a short fit; fewer save little and misrank the best circuits
 MAX_DESCENTS = 1000
 AGREEMENT = 1e-4  # how far a short rule's J may be from the full sum, relatively
+FINAL_TOLERANCE = 1e-8  # of the last descent, on the full sum
+# The points of the shortest Gauss rule: so many for each unit of ln ω, in whole vectors of 8.
+POINTS_PER_UNIT = 7.2
+VECTOR = 8
+FEWEST_POINTS = 16
+MOST_POINTS = 120  # a longer rule saves too little over the full sum
 
 
 def fit(
@@ -22,9 +28,9 @@ def fit(
 ) -> tuple[float, np.ndarray]:
     """The least J found, as the full sum, and each part's value in ohms or farads.
 
-    The search runs on the shortest rule for J, and again on a finer one whenever the full sum
-    disagrees with it at the answer, as it does near a sharp notch. A `short` fit makes only
-    the first few descents, and does not refine its answer by a descent on the full sum.
+    The search runs on the shortest quadrature rule for J, and again on a finer one whenever the
+    full sum disagrees with it at the answer, as it does near a sharp notch. A `short` fit makes
+    only the first few descents, and does not refine its answer by a descent on the full sum.
     """
     used = live(parts)
     plan, box = make_plan(used), make_box(used, objective)
@@ -39,7 +45,7 @@ def fit(
         claimed = cost(plan, rule, x, workspace(plan, len(rule.omega)))
         agrees = np.isclose(claimed, cost(plan, full, x, work), rtol=AGREEMENT, atol=1e-12)
         if not short:
-            descend(plan, full, box, x, work, 1e-8, np.inf)
+            descend(plan, full, box, x, work, FINAL_TOLERANCE, np.inf)
         found.append((cost(plan, full, x, work), x))
         if agrees:
             break
@@ -60,9 +66,11 @@ def rules(objective: Objective) -> list[Rule]:
     """
     ln_omega, target = np.log(2 * np.pi * objective.hertz), np.log(objective.magnitude)
     grid = np.linspace(-1, 1, POINTS)
-    least = 8 * int(np.ceil(0.9 * np.ptp(ln_omega)))
+    least = VECTOR * int(np.ceil(POINTS_PER_UNIT / VECTOR * np.ptp(ln_omega)))
     found = []
-    for n in (n for n in (max(least, 16), 3 * least) if 16 <= n <= 120):
+    for n in (
+        n for n in (max(least, FEWEST_POINTS), 3 * least) if FEWEST_POINTS <= n <= MOST_POINTS
+    ):
         k = np.arange(1, n)  # the recurrence of the grid's orthogonal (Gram) polynomials
         steps = k * np.sqrt((POINTS**2 - k**2) / (4 * k**2 - 1)) / (POINTS - 1)
         nodes, vectors = eigh_tridiagonal(np.zeros(n), steps)

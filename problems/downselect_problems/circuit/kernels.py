@@ -14,6 +14,13 @@ from downselect.base.compiled import njit
 TOLERANCE = 3e-5  # a descent ends when its steps gain less than this share of J
 HOP = 0.45  # the share of the values that a hop draws again
 PATIENCE = 12  # hops without a gain before a fresh start
+GAINED = 0.99  # a hop gains if it brings J below this share of what it was
+MAX_STEPS = 500  # of one descent
+SLOW_STEPS = 3  # so many in a row that gain too little end a descent
+# The share of its descents that any circuit gets, and the further share for each factor of ten by
+# which it beats a flat response. Only good circuits are worth fitting precisely.
+BASE_EFFORT = 0.12
+EFFORT_PER_DECADE = 0.22
 
 compiled = njit(
     nogil=True,
@@ -209,13 +216,14 @@ def descend(
     """Move x to a local minimum within the box by Levenberg-Marquardt steps, and return its J.
 
     Stops when steps gain less than `tolerance` of J, or far too little to catch up with `rival`.
+    The damping follows Nielsen's update, from the ratio of the gain to the `promised` one.
     """
     n, jacobian, residual = len(x), work.jacobian, work.residual
     normal, factor = np.zeros((n + 1, n)), np.zeros((n + 1, n + 1))
     step, trial, free = np.zeros(n), np.zeros(n), np.zeros(n, np.uint32)
     current = cost(plan, rule, x, work)
     damping, growth, moved, slow = 0.3 * current + 1e-12, 2.0, True, 0
-    for _ in range(500):
+    for _ in range(MAX_STEPS):
         if moved:
             differentiate(plan, rule, work)
             for i in range(n):
@@ -262,7 +270,7 @@ def descend(
             growth = 2.0
             excess = current - rule.offset
             slow = slow + 1 if gain < tolerance * excess + 1e-3 * max(current - rival, 0) else 0
-            if slow == 3 or current < 1e-20:
+            if slow == SLOW_STEPS or current < 1e-20:
                 break
         else:
             damping *= growth
@@ -274,7 +282,7 @@ def descend(
 def explore(
     plan: Plan, rule: Rule, boxes: np.ndarray, draws: np.ndarray, spread: float
 ) -> np.ndarray:
-    """The best point of many descents: fresh starts, each followed by hops while they pay.
+    """The best point of many descents, by basin hopping with restarts.
 
     A hop draws a few values again and keeps the rest. `boxes[0]` is the bounds, and the boxes
     take turns as the range to draw from. `draws` holds two rows of uniform numbers a descent.
@@ -285,7 +293,8 @@ def explore(
     best_cost, here_cost, stale = np.inf, np.inf, PATIENCE
     for turn in range(len(draws)):
         decades = np.log10(spread / max(best_cost - rule.offset, 1e-30))
-        if turn >= len(draws) * (0.12 + 0.22 * max(decades, 0.0)) or best_cost < 1e-18:
+        effort = BASE_EFFORT + EFFORT_PER_DECADE * max(decades, 0.0)
+        if turn >= len(draws) * effort or best_cost < 1e-18:
             break
         if stale >= PATIENCE:
             here_cost = np.inf
@@ -294,7 +303,7 @@ def explore(
             if here_cost == np.inf or draws[turn, 0, i] < HOP:
                 x[i] = box[0, i] + draws[turn, 1, i] * (box[1, i] - box[0, i])
         found = descend(plan, rule, boxes[0], x, work, TOLERANCE, best_cost)
-        stale = 0 if found - rule.offset < 0.99 * (here_cost - rule.offset) else stale + 1
+        stale = 0 if found - rule.offset < GAINED * (here_cost - rule.offset) else stale + 1
         if found < here_cost:
             here, here_cost = x, found
         if found < best_cost:

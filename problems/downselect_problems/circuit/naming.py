@@ -12,16 +12,18 @@ GLOSSARY = {
     "J": "The misfit to the target response after sizing: the sum over 500 frequencies of "
     "(ln |H| − ln |F|)², where H is the circuit's gain and F the target. 0 is a perfect fit.",
     "components": "The number of resistors and capacitors.",
-    "I, O, G, P": "The input, the output, the ground, and an inner junction. "
-    "R is a resistor and C a capacitor, so the path G – R – O is a resistor from ground to output.",
+    "I, O, G, P": "The input, the output, the ground, and an inner junction. R is a resistor and C "
+    "a capacitor. All are nodes, so the path G – R – O is a resistor from ground to output.",
+    "error": "ln |H| − ln |F| at each of the 500 frequencies, from the lowest.",
+    "values": "Each component's value, in ohms or farads.",
 }
 
 _UNITS = {"R": "Ω", "C": "F"}
 _PREFIXES = {-15: "f", -12: "p", -9: "n", -6: "µ", -3: "m", 0: "", 3: "k", 6: "M", 9: "G"}
-_AT_BOUND = 1e-3  # relatively; the fit may stop just short of a bound
+_AT_BOUND = 1e-3  # a relative distance, since the fit may stop just short of a bound
 # A part is idle if the gain moves by less than this without it: in nepers, or about half a decibel.
 _IDLE_GAIN = 0.06
-_EVERY = 25  # the response is smooth, so one frequency in so many shows such a move
+_STRIDE = 25  # the response is smooth, so every 25th frequency is enough to show such a move
 
 
 def value_text(kind: str, value: float) -> str:
@@ -49,7 +51,7 @@ def reduced_text(parts: Sequence[Part], values: Sequence[float], objective: Obje
 
     def gain(sized: list[tuple[Part, float]]) -> np.ndarray:
         kept, sizes = zip(*sized, strict=True)
-        return np.log(np.abs(transfer(kept, sizes, objective.hertz[::_EVERY])))
+        return np.log(np.abs(transfer(kept, sizes, objective.hertz[::_STRIDE])))
 
     sized = list(zip(parts, values, strict=True))
     whole = gain(sized)

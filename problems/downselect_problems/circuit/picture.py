@@ -8,6 +8,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
+from downselect.report.style import BLUE
+
 from .network import sized
 from .objective import Objective
 from .schematic import INK, schematic
@@ -15,7 +17,6 @@ from .transfer import transfer
 
 INCHES = 0.44  # to a unit of the schematic, whose labels have a fixed size
 PLOT = 3.9, 3.3  # the inches that the response takes
-BLUE = "#1f6fb4"
 
 
 def picture(graph: nx.Graph, outcome: Mapping[str, Any], objective: Objective) -> Figure:

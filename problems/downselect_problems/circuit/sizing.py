@@ -34,5 +34,5 @@ def size(graph: nx.Graph, objective: Objective, short: bool = False) -> dict[str
 
 
 def short_fit(graph: nx.Graph, objective: Objective) -> dict[str, Any]:
-    """The circuit's cheap level. Its J is that of real values, but they may not be the best."""
+    """The circuit's cheap level. Its J is exact for the values found, which may not be the best."""
     return size(graph, objective, short=True)

@@ -24,7 +24,9 @@ def make_plan(parts: Sequence[Part]) -> Plan:
     branch(OUTPUT, GROUND)
     rows = [(kind == "C", branch(a, b), a, b) for kind, a, b in parts]
     inner = {net for net in around if net > GROUND}
-    stars, arms, fills = [], [], []  # type: list[tuple], list[tuple], list[tuple]
+    stars: list[tuple] = []
+    arms: list[tuple] = []
+    fills: list[tuple] = []
     while inner:
         net = min(inner, key=lambda net: (len(around[net]), net))
         inner.remove(net)

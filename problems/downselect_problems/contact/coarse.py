@@ -10,7 +10,7 @@ import numpy as np
 
 from .layouts import CELL_HEIGHT, CELL_WIDTH, COLUMNS, LEFT, ROWS, TOP, layout_of
 from .meshes import HEIGHT, WIDTH
-from .metrics import FIELDS
+from .metrics import stacked
 
 if TYPE_CHECKING:
     from .problem import Pad
@@ -32,7 +32,7 @@ TOLERANCE = 1e-4  # far below the error of the mesh, and saves a Newton step or 
 
 
 def coarse_mesh(graph: nx.Graph, pad: "Pad") -> dict[str, Any]:
-    """All that `pad(graph)` returns, from about 470 elements in place of 4,000.
+    """The metrics and arrays of `pad(graph)`, from about 470 elements in place of 4,000.
 
     The profiles are interpolated to the points of the full mesh, so they have the same shape.
     """
@@ -45,7 +45,7 @@ def coarse_mesh(graph: nx.Graph, pad: "Pad") -> dict[str, Any]:
         cases.append(
             (np.interp(points, mesh.xs, base), np.interp(points, mesh.xs, contact), travel)
         )
-    fields = dict(zip(FIELDS, map(np.array, zip(*cases, strict=True)), strict=True))
+    fields = stacked(cases)
     return {name: float(value) for name, value in pad.metrics(fields).items()} | fields
 
 

@@ -30,15 +30,15 @@ def draw_pad(pad: "Pad", layout: str, outcome: Mapping[str, Any]) -> Figure:
     (cells, field), (contact, base) = figure.subplots(2, 2, height_ratios=[1.25, 1])
     figure.suptitle(f"{layout}\n{_score_text(pad, outcome)}", size=11)
 
-    apart = {name: np.asarray(outcome[name])[:, None] for name in FIELDS}
-    x = pad.positions[int(pad.metrics(apart)["base_pressure"].argmax())]
+    each_case = {name: np.asarray(outcome[name])[:, None] for name in FIELDS}
+    x = pad.positions[int(pad.metrics(each_case)["base_pressure"].argmax())]
     _draw_layout(cells, layout)
     _frame(cells, x, 0.0)
     model = pad_model(layout, x, pad.materials, pad.element_size)
     state = press(model, force=pad.force)
     deformed = ds.Mesh(model.body.points + state.displacement, model.body.quads)
     vertical = stress(model, state)[:, :, 1, 1].mean(axis=1)
-    reach = np.quantile(np.abs(vertical), 0.995)
+    reach = np.quantile(np.abs(vertical), 0.995)  # or the peaks at corners would pale the rest
     style: dict[str, Any] = {"cmap": "RdBu", "vmin": -reach, "vmax": reach}
     ds.plot_field(deformed, vertical, on="cells", label="vertical stress", ax=field, **style)
     field.set_facecolor("0.85")

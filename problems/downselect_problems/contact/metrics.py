@@ -1,5 +1,7 @@
 """From a pad's pressure profiles to its score."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
@@ -9,6 +11,11 @@ from .meshes import WIDTH
 FIELDS = ("base_profile", "contact_profile", "travels")  # the arrays that an evaluation stores
 WINDOW = 4.0  # the width over which the base pressure is averaged
 CONTACT_LIMIT, TRAVEL_LIMIT = 1.6, 3.0
+
+
+def stacked(cases: Iterable[tuple[np.ndarray, np.ndarray, float]]) -> dict[str, np.ndarray]:
+    """The `FIELDS` of some load cases, each with a row for each case."""
+    return dict(zip(FIELDS, map(np.array, zip(*cases, strict=True)), strict=True))
 
 
 def pad_metrics(

@@ -6,7 +6,7 @@ from .metrics import WINDOW
 
 GLOSSARY = {
     "score": "The base_pressure, raised in proportion where the contact_pressure or the travel "
-    "passes its limit. Such a pad is penalised and not ruled out, so the top can hold it.",
+    "passes its limit. Such a pad gets a warning, but can still be in the top.",
     "base_pressure": f"The highest pressure on the base after averaging over a width of {WINDOW:g},"
     " in the worst load case. A plotted profile is not averaged, so it can peak higher.",
     "contact_pressure": "The peak pressure under the indenter, in the worst load case.",

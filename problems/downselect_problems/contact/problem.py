@@ -13,10 +13,10 @@ from numpy.typing import ArrayLike
 
 import downselect as ds
 
-from .coarse import coarse_cost, coarse_mesh
+from .coarse import DEFAULT_ELEMENT_SIZE, coarse_cost, coarse_mesh
 from .layouts import layout_of, symmetric_pool
 from .meshes import WIDTH
-from .metrics import CONTACT_LIMIT, FIELDS, TRAVEL_LIMIT, pad_metrics
+from .metrics import CONTACT_LIMIT, FIELDS, TRAVEL_LIMIT, pad_metrics, stacked
 from .naming import GLOSSARY, broken_limits
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 MODULI = {"soft": (1.0, 1000.0), "hard": (20.0, 1000.0), "foam": (0.3, 0.6)}
 FINEST = 8  # elements to a unit of length; one solve then takes seconds and 350 MB
+TYPED_FRACTION = 0.011  # the relative error that lets 0.33 stand for 1/3
 
 
 @dataclass(frozen=True)
@@ -47,11 +48,10 @@ class Pad:
         """Solve a layout. Each array has a row for each load position."""
         from .simulation import load_case
 
-        cases = [
+        return stacked(
             load_case(layout, x, self.force, self.materials, self.element_size)
             for x in self.positions
-        ]
-        return dict(zip(FIELDS, map(np.array, zip(*cases, strict=True)), strict=True))
+        )
 
     def metrics(self, fields: Mapping[str, ArrayLike]) -> dict[str, np.ndarray]:
         """The metrics of solved or predicted `fields`, which may have leading axes of designs."""
@@ -91,7 +91,7 @@ def pad(
     materials: Mapping[str, Sequence[float]] | None = None,
     contact_limit: float = CONTACT_LIMIT,
     travel_limit: float = TRAVEL_LIMIT,
-    element_size: float = 0.5,
+    element_size: float = DEFAULT_ELEMENT_SIZE,
     cheaper: bool = False,
 ) -> ds.Problem:
     """Choose soft, hard or foam inserts for a rubber pad, among 19,683 symmetric layouts.
@@ -165,7 +165,7 @@ def _materials(materials: Any) -> dict[str, list[float]]:
 
 def _element_size(size: Any) -> float:
     for count in range(1, FINEST + 1):
-        if math.isclose(_positive("element_size", size), 1 / count, rel_tol=0.011):
+        if math.isclose(_positive("element_size", size), 1 / count, rel_tol=TYPED_FRACTION):
             return 1 / count
     raise ds.InputError(
         f"The pad's element_size must be 1, 1/2, 1/3, ... or 1/{FINEST}, so that elements fit "

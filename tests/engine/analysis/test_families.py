@@ -99,6 +99,13 @@ def test_with_two_goals_both_ends_and_the_middle_of_the_front_are_represented():
     assert (table["family_"] == -table["size_"]).all() and table["size"].sum() == 36
 
 
+def test_a_lone_design_in_a_wide_gap_of_the_front_is_represented():
+    crowded = 9 + np.arange(20) / 100
+    results = [{"a": a, "b": -a} for a in (0, 4.5, *crowded)]
+    graphs = [*map(nx.path_graph, range(60, 82)), *map(nx.complete_graph, range(3, 30))]
+    assert "1" in told(graphs, results, {"a": "min", "b": "min"}).families()["id"].tolist()
+
+
 class Estimating:
     """A strategy that takes the graphs in order, and always claims the same recall."""
 
@@ -126,6 +133,19 @@ def test_the_advice_follows_the_recall_and_offers_only_an_audit_that_is_accepted
     assert quoted == pytest.approx(ds.audit(result).cost, abs=2)
     _, two_goals = advised((0.94, 0.85, 1.0), {"value": "min", "b": "min"})
     assert "audit" not in str(two_goals.steps)
+
+
+def test_an_estimate_above_the_advised_stop_comes_with_the_reason_to_go_on():
+    _, wide = advised((0.91, 0.72, 1.0))
+    assert "--until-recall 0.9" in wide.steps[0].command and "too wide" in wide.sureness
+
+
+def test_no_audit_is_advised_while_the_top_still_changes():
+    improving, settled = (
+        advice(told(paths(400), range(120), goal, top_k=10)) for goal in ("max", "min")
+    )
+    assert "10 of the top 10 came" in improving.sureness and "audit" not in str(improving.steps)
+    assert "0 of the top 10 came" in settled.sureness and "audit" in str(settled.steps)
 
 
 def test_the_advised_command_goes_on_with_the_study(cli, tmp_path):

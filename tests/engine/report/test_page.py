@@ -2,6 +2,7 @@
 
 import base64
 import re
+from itertools import combinations
 
 import networkx as nx
 import numpy as np
@@ -51,7 +52,10 @@ def test_the_page_opens_with_the_decision(result, page, folder):
     assert page.every("section", "id")[:3] == ["advice", "designs", "rules"]
     assert page.every("#designs img", "getBoundingClientRect().bottom")[0] < 800
     assert page.every("#designs figcaption b a") == result.families()["id"].tolist()
-    assert page.every("#rules b")[0] == f"Better: {result.explain()['rule'][0]}"
+    assert page.every("#rules b")[0] == f"Better cost: {result.explain()['rule'][0]}"
+    layer = result.top.set_index("id")["layer"][result.families()["id"]]
+    assert ["On the front" in text for text in page.every(".layer")] == (layer == 1).tolist()
+    assert set(layer == 1) == {True, False}
     assert "audit" not in page.every("main")[0] and "layer" in page.every("#glossary dt")
     warned = result.top["id"][result.top["warning"] != ""].tolist()
     assert page.every('.warned [data-name="id"]') == warned
@@ -119,6 +123,19 @@ def test_tables_sort_by_number_and_filter_by_words_and_tests(result, page, folde
     assert page.every("#top output")[0].startswith(f"{len(wanted)} of {len(top)} rows")
 
 
+def test_close_values_long_texts_and_spaced_names_can_be_read_and_filtered(page, graphs, tmp_path):
+    energies = -1234.5 - np.arange(4) / 1000
+    results = [{"total energy": energy, "note": "word " * 50} for energy in energies]
+    saved(tmp_path, graphs(9), results, {"total energy": "min"})
+    page.open(tmp_path)
+    assert page.column("#top", "total energy") == ["-1234.503", "-1234.502", "-1234.501", "-1234.5"]
+    assert page.every(".metric")[0].endswith("-1234.503")
+    assert page.every("#top .scroll", "scrollWidth") == page.every("#top .scroll", "clientWidth")
+    page.find("#top input").send_keys("Total energy < -1234.5015 word")
+    assert page.column("#top", "id") == ["g3", "g2"]
+    assert page.every("#shortlist h2") == ["Not evaluated yet"], "a random search ranks nothing"
+
+
 def test_a_narrow_window_scrolls_only_its_tables_and_says_so(result, page, folder):
     page.open(folder, width=340)
     assert page.every("html", "scrollWidth") == page.every("html", "clientWidth")
@@ -161,6 +178,28 @@ def test_a_study_without_a_single_result(results, verdict, page, graphs, tmp_pat
     assert all(page.every(address) for address in page.every("nav a", "hash"))
     page.click("#shortlist a")
     assert page.viewed() == f"g{len(results)}"
+
+
+def test_the_numbers_of_families_do_not_cover_each_other_on_the_front():
+    shapes = [nx.path_graph(9), nx.star_graph(8), nx.complete_graph(9), nx.cycle_graph(9)]
+    study = ds.Study(ds.Problem(shapes, goal={"a": "min", "b": "min"}), strategy="random")
+    study.tell_all(zip("0123", ({"a": a, "b": -a} for a in (0, 5, 5.01, 10)), strict=True))
+    figure = study.result(refresh=False).figures()["front"]
+    figure.draw_without_rendering()
+    boxes = [text.get_window_extent() for text in figure.axes[0].texts]
+    assert len(boxes) == 4 and not any(a.overlaps(b) for a, b in combinations(boxes, 2))
+
+
+@pytest.mark.parametrize(
+    ("name", "labels"), [("label", "ab"), ("label", [6, 7]), ("r", [0.5, 2.5])]
+)
+def test_a_label_has_one_colour_in_every_drawing(name, labels):
+    pair = [nx.path_graph(2), nx.path_graph(2)]
+    for graph, order in zip(pair, (labels, labels[::-1]), strict=True):
+        nx.set_node_attributes(graph, dict(enumerate(order)), name)
+    result = ds.Study(ds.Problem(pair, goal="min"), strategy="random").result(refresh=False)
+    first, second = (result.draw(id).axes[0].collections[0].get_facecolor() for id in "01")
+    assert (first == second[::-1]).all() and (first != second).any()
 
 
 def test_no_two_labels_share_a_colour():

@@ -40,7 +40,11 @@ class Quantity(NamedTuple):
 
 
 class Statement(NamedTuple):
-    """That a quantity is at least `cut`. `twins` are places at which the same designs agree."""
+    """That a quantity is at least `cut`.
+
+    `twins` are quantities at other places that single out the same designs, as the two sides of a
+    symmetric layout do.
+    """
 
     quantity: Quantity
     cut: float
@@ -60,14 +64,14 @@ class Statement(NamedTuple):
 
 
 class Statements:
-    """All that can be said of some designs and not of the others.
+    """Every statement that fits some of a layout's designs and not others.
 
     Attributes:
         each: The statements. Of several that fit the same designs, the plainest is kept.
         holds: A sparse matrix of zeros and ones, with a row for each design and a column for each
             statement.
         rivals: For each statement, how many there are of its kind.
-        plainness: Each statement's own.
+        plainness: Each statement's `Statement.plainness`.
         weights: How much each statement says. Those of a count's cuts add up to its square root,
             and one that stands for several has the weight of them all.
     """
@@ -148,18 +152,6 @@ class Statements:
                 kind.terms,
                 kind.at_places,
             )
-
-
-def within_budget(layout: Layout, rows: np.ndarray, budget: int) -> np.ndarray:
-    """The first of `rows`, until they have `budget` nodes and edges in all."""
-    sizes = layout.node_counts[rows] + layout.edge_counts[rows]
-    return rows[np.cumsum(sizes) - sizes < budget]
-
-
-def random_rows(layout: Layout, count: int, budget: int) -> np.ndarray:
-    """A sample of a pool, which is the same each time."""
-    rows = np.random.default_rng(0).choice(len(layout), min(count, len(layout)), replace=False)
-    return within_budget(layout, rows, budget)
 
 
 def _nodes_of(kind: Patterns, codes: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ _PRUNINGS = 30  # a longer chain that leads nowhere is left in, which only costs
 
 
 class Walks:
-    """Direction, loops and parallel edges are set aside, except by the methods that name them."""
+    """All of a layout's graphs as one. Only the methods that say so heed direction or repeats."""
 
     def __init__(self, layout: Layout) -> None:
         self.edges = np.column_stack(layout.ends()).astype(np.int32)
@@ -69,7 +69,7 @@ class Walks:
                 yield one_way_round[links[one_way_round[:, 0], one_way_round[:, -1]] > 0]
 
     def core(self) -> np.ndarray:
-        """Which nodes are left once all dead ends are cut off."""
+        """The 2-core: which nodes are left once all dead ends are cut off."""
         links, kept = (self._links > 0).astype(np.int32), np.ones(self.size, bool)
         for _ in range(_PRUNINGS):
             before, kept = kept, kept & (links @ kept > 1)

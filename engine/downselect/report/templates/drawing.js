@@ -2,7 +2,7 @@
 
 const [WIDTH, HEIGHT, MARGIN] = [640, 420, 44];
 const MOST_LABELLED = 80;
-const BOW = 26; // between parallel edges
+const BOW = 26; // pixels between parallel edges
 
 function svgElement(tag, attributes, ...children) {
   const element = document.createElementNS("http://www.w3.org/2000/svg", tag);

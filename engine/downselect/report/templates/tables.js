@@ -38,11 +38,24 @@ function testOf(word, names) {
   return (row) => COMPARISONS[relation](Number(row.cells[column].dataset.number), Number(bound));
 }
 
+/** The words of a query. A comparison is one word, even if its column's name has spaces. */
+function wordsOf(query, names) {
+  const words = [];
+  let rest = query.replace(/\s*(<=|>=|<|>|=)\s*/g, "$1").trim();
+  while (rest) {
+    const isCompared = (name) => [..."<>="].some((sign) => rest.startsWith(name + sign));
+    const column = names.find(isCompared) ?? "";
+    const word = column + rest.slice(column.length).split(/\s/)[0];
+    words.push(word);
+    rest = rest.slice(word.length).trim();
+  }
+  return words;
+}
+
 /** Show the rows that pass every word of the query, and say how many they are. */
 function filterBy(table, query) {
   const names = [...table.tHead.rows[0].cells].map((cell) => cell.textContent.toLowerCase());
-  const words = query.toLowerCase().replace(/\s*(<=|>=|<|>|=)\s*/g, "$1").split(/\s+/);
-  const tests = words.filter(Boolean).map((word) => testOf(word, names));
+  const tests = wordsOf(query.toLowerCase(), names).map((word) => testOf(word, names));
   const rows = [...table.tBodies[0].rows];
   for (const row of rows) row.hidden = !tests.every((test) => test(row));
   const all = `${rows.length} ${rows.length === 1 ? "row" : "rows"}`;

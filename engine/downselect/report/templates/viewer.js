@@ -16,7 +16,7 @@ function drawingOf(number) {
   if (picture) return picture.cloneNode();
   const { graph } = gallery.designs[number];
   if (graph) return drawGraph(graph, gallery);
-  return htmlElement("p", "This graph is too large for the page. `downselect draw` draws it.");
+  return htmlElement("p", "The page has no room for this graph. Use “downselect draw”.");
 }
 
 function showDesignOfAddress() {
