@@ -2,8 +2,11 @@
 
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
 from downselect.analysis import steps
 from downselect.analysis.facts import Progress
+from downselect.analysis.phrases import number_text
 from downselect.analysis.steps import ENOUGH_RECALL, Step
 from downselect.problem import why_no_recall
 from downselect.protocols import Recall
@@ -30,25 +33,28 @@ def advice(result: "Result") -> Advice:
 
 def _main_advice(result: "Result") -> Advice:
     history = result.history
-    if not result.trials and len(history.unevaluated):
+    if not result.trials and not len(history.unevaluated):
+        sureness = "The metrics that are known beforehand rule out every candidate."
+        return Advice("No design meets the limits", sureness, [Step("Loosen a limit.")])
+    if not result.trials:
         first = steps.search_more(result, "Start the search.", _FIRST_BUDGET * history.top_k)
         return Advice("Nothing is known yet", "No design has been evaluated in full.", first)
-    if result.trials and all(trial.is_incomplete for trial in result.trials.values()):
+    if all(trial.is_incomplete for trial in result.trials.values()):
         return Advice("Nothing is known yet", "Every result lacks a metric that is needed now.", [])
-    if result.trials and not history.ok.any():
+    if not history.ok.any():
         text = "Read the reasons. If the fault was not the designs', fix it and try again."
-        sureness = f"All {len(result.trials):,} evaluations failed."
+        sureness = f"Every evaluation failed ({len(result.trials):,} in all)."
         retry = steps.retry(result, text, len(result.trials))
         return Advice("Nothing has worked", sureness, [retry])
     loosen = Step("See from the nearest misses whether a limit can be loosened.")
     if not len(history.unevaluated) and not why_no_recall(result.problem):
+        which = "candidate that could meet the limits" if history.limits else "candidate"
+        sureness = f"Every {which} has been evaluated."
         if not len(history.top):
-            return Advice("No design meets the limits", "Every candidate has been tried.", [loosen])
-        top = _true_top(result)
-        sureness = f"Every candidate within the known limits has a result, so this is {top}."
+            return Advice("No design meets the limits", sureness, [loosen])
         return Advice("Certain", sureness, [steps.choose(result)])
     if not len(history.top):
-        sureness = f"All {history.ok.sum():,} results break a limit."
+        sureness = f"Every result breaks a limit ({history.ok.sum():,} in all)."
         more = steps.search_more(result, "Or search on for one that meets them.", len(history))
         return Advice("Nothing within the limits yet", sureness, [loosen, *more])
     return _with_estimate(result, result.recall) if result.recall else _without_estimate(result)
@@ -71,7 +77,7 @@ def _with_estimate(result: "Result", recall: Recall) -> Advice:
     if needed and needed.estimate:
         found += f" More evaluations to reach {ENOUGH_RECALL:.0%}: {needed}."
     if recall.estimate >= _USABLE_RECALL:
-        text = "Choose now if a good design will do. To find most of the rest, search on."
+        text = "Choose now if a good design will do. To find more of the top, search on."
         return Advice("Good, but not complete", found, steps.search_more(result, text, count))
     text = "Search on before you choose: better designs are probably still to be found."
     more = steps.search_more(result, text, max(count, evaluated))
@@ -110,15 +116,15 @@ def _true_top(result: "Result") -> str:
 
 def _with_noise(result: "Result", progress: Progress) -> Advice:
     name = result.problem.learned[0]
-    errors = result.top[f"{name}_error"]
+    errors = result.standard_errors(name)
     more = steps.search_more(
         result, "Search on to narrow the errors.", result.history.result_count // 2
     )
-    if errors.isna().any():
+    if np.isnan(errors).any():
         return Advice("The noise is not known", "No design has been run twice yet.", more)
     sureness = (
         f"The top's values are estimated means, with a typical standard error of "
-        f"{errors.median():.2g} in {name}. Designs within two errors of each other may swap "
-        f"places. {progress}"
+        f"{number_text(np.median(errors), 2)} in {name}. Designs within two standard errors of "
+        f"each other may swap places. {progress}"
     )
     return Advice("Ranked through noise", sureness, [steps.choose(result), *more])

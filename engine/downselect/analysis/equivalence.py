@@ -31,7 +31,7 @@ REDUCES_TO = "reduces_to"
 _SAME = 1e-7
 # A metric is discrete if this share of the gaps between its values are equal to another gap.
 _EQUAL_GAPS = 0.2
-_FEWEST_VALUES = 5  # fewer cannot show whether it does
+_FEWEST_VALUES = 5  # with fewer distinct values, a metric is taken to be discrete
 
 
 def equivalence_classes(result: "Result", positions: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from downselect.analysis import facts, selection
 from downselect.analysis.equivalence import copy_keys
+from downselect.analysis.phrases import number_text
 from downselect.analysis.samples import pool_and_sample, visible_layout, within_budget
 from downselect.analysis.selection import LEAST_SUPPORT, Candidates, Effect
 from downselect.analysis.structure.statements import Statements
@@ -84,7 +85,7 @@ def _subjects(result: "Result") -> Iterator[Subject]:
 
 
 class _Evidence:
-    """What can be said of the evaluated designs, of the top, and of a sample of the pool."""
+    """The structural statements that fit the evaluated designs, the top and a pool sample."""
 
     def __init__(self, result: "Result") -> None:
         self._history = history = result.history
@@ -153,8 +154,8 @@ class _Evidence:
 
         With one goal, what is called better must be commoner in the top than in the pool.
         """
-        is_select = 0 < len(self._history.top) <= len(subject.values) / 2
-        if subject.is_fault or len(self._history.goals) > 1 or not is_select:
+        top_is_small = 0 < len(self._history.top) <= len(subject.values) / 2
+        if subject.is_fault or len(self._history.goals) > 1 or not top_is_small:
             return None
         holds = self._statements.holds
         lead = holds[self._top].mean(axis=0) - holds[self._pool].mean(axis=0)
@@ -201,14 +202,14 @@ def effect_text(rule: Any) -> str:
     """The effect in a row of the explanation, in words and with its interval."""
     numbers = np.array([rule.effect, rule.low, rule.high])
     if rule.scale == "factor":
-        size, low, high = (f"{number:.2g}" for number in numbers)
+        size, low, high = (number_text(number, 2) for number in numbers)
         return f"{rule.about} multiplied by {size} (90% interval {low} to {high})"
     if rule.scale == "chance":
         size, low, high = (f"{100 * number:.0f}" for number in numbers)
         rise = f"chance of {rule.about} higher by {size} percentage points"
         return f"{rise} (90% interval {low} to {high})"
     way, numbers = ("higher", numbers) if rule.effect > 0 else ("lower", -numbers[[0, 2, 1]])
-    size, low, high = (f"{number:.3g}" for number in numbers)
+    size, low, high = (number_text(number, 3) for number in numbers)
     return f"{rule.about} {way} by {size} (90% interval {low} to {high})"
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pandas as pd
 
+from downselect.analysis.phrases import counted, number_text
 from downselect.analysis.tables import RuledEvaluation
 from downselect.base import ranking
 from downselect.evaluation import Fault, Origin, Ruling, Status
@@ -25,6 +26,7 @@ WARNING = "warning"
 _WIDE_RATIO, _LONG_TAIL = 50, 5
 _SETTLED = 0.05  # the largest share of a settled top that came in the last quarter of the search
 _LEAST_TO_SETTLE = 25  # results in that quarter; fewer may bring nothing by chance
+_QUOTED_CHARACTERS = 200  # of a warning
 
 
 def of(result: "Result") -> dict[str, str]:
@@ -86,8 +88,7 @@ class Progress(NamedTuple):
         return cls(entered, len(ages), history.goals[0], int(ages[0]), is_settled)
 
     def __str__(self) -> str:
-        age = self.since_best
-        when = {0: "last", 1: "1 result ago"}.get(age, f"{age:,} results ago")
+        when = f"{counted(self.since_best, 'result')} ago" if self.since_best else "last"
         return (
             f"{self.entered:,} of the top {self.top:,} came in the last quarter of the search. "
             f"The best {self.goal} came {when}."
@@ -139,7 +140,7 @@ def warnings_text(result: "Result") -> str:
     if not (warned := list(filter(None, warnings))):
         return ""
     text = f"{len(warned):,} of the top {len(trials):,} came with a warning, such as"
-    text += f' "{warned[0]:.200}".'
+    text += f' "{warned[0][:_QUOTED_CHARACTERS]}".'
     if warnings[0] and len(warned) < len(trials) and len(history.goals) == 1:
         text += f" The best design without one is {trials[warnings.index('')].id}."
     return text
@@ -197,12 +198,13 @@ def _spending_text(result: "Result") -> str:
 
 
 def _noise_text(result: "Result") -> str:
-    if not result.problem.noisy:
+    problem, history = result.problem, result.history
+    if not problem.noisy:
         return ""
-    if not degrees_of_freedom(result.history):
+    if not degrees_of_freedom(history):
         return "not known until a graph has been run twice"
-    sizes = [f"{name} ± {noise_of(result.history, name):.3g}" for name in result.problem.learned]
-    return f"{', '.join(sizes)} in one run, from {degrees_of_freedom(result.history):,} repeats"
+    sizes = [f"{name} ± {number_text(noise_of(history, name), 3)}" for name in problem.learned]
+    return f"{', '.join(sizes)} in one run, from {counted(degrees_of_freedom(history), 'repeat')}"
 
 
 def _shortfall(history: History) -> str:

@@ -31,8 +31,9 @@ _WIDENING = 1.05  # "far" grows by this factor until there are few enough famili
 _DIGITS = 9  # so that rounding puts no distance between a design and itself
 _MOST_VARIANTS = 8  # distances are measured from at most so many of a founder's equivalents
 # A trait is named if its share of the family exceeds its share of the rest of the top by so much.
-_TELLING = 0.5
-_MOST_TERMS, _WORTH_A_TERM = 2, 0.1  # a second statement must widen that margin by so much
+_LEAST_MARGIN = 0.5
+_MOST_TERMS = 2  # statements in a trait
+_LEAST_WIDENING = 0.1  # of that margin, by each statement
 
 
 class Grouping(NamedTuple):
@@ -192,9 +193,9 @@ def _trait(statements: Statements, rows: np.ndarray, inside: np.ndarray, founder
         where_true = holds.T @ weights
         margins = np.where(of_founder, where_true, weights.sum() - where_true)
         best = np.argmax((margins - margin) * statements.plainness**2)
-        if margins[best] < margin + _WORTH_A_TERM:
+        if margins[best] < margin + _LEAST_WIDENING:
             break
         texts.append(statements.each[best].text(of_founder[best]))
         weights = weights * (holds[:, [best]].toarray()[:, 0] == of_founder[best])
         margin = margins[best]
-    return "; ".join(texts) if margin >= _TELLING else ""
+    return "; ".join(texts) if margin >= _LEAST_MARGIN else ""

@@ -52,7 +52,7 @@ class Result:
             self.ruled = tables.attempts_of(standing)
             self._outlook = stored_outlook(study.store)
             self.settings, self._rounds = study.store.settings(), study.store.rounds()
-            self._errors = np.zeros(0)
+            self._errors = np.zeros_like(self.history.values)
             if self.history.repeats:
                 guesses = stored_guesses(study.store, self.history)
                 self.history, self._errors, _ = denoised(self.history, guesses)
@@ -88,14 +88,17 @@ class Result:
         trials = [self.trials[row] for row in history.rows[history.top]]
         noise = {}
         if history.repeats:
-            errors = self._errors[history.top]
-            noise = {f"{n}_error": errors[:, history.names.index(n)] for n in self.problem.learned}
+            noise = {f"{name}_error": self.standard_errors(name) for name in self.problem.learned}
             noise["repeats"] = history.repeats.runs[history.top]
         table = tables.frame(*self._leading_columns(trials), noise, tables.extra_columns(trials))
         if len(history.goals) > 1:
             points = history.values[history.top, : len(history.goals)]
             table.insert(2, unused("layer", table), ranking.layers(points, len(points)))
         return table
+
+    def standard_errors(self, name: str) -> np.ndarray:
+        """A goal's or a limited metric's standard error in each row of `top`; 0 without noise."""
+        return self._errors[self.history.top, self.history.names.index(name)]
 
     @cached_property
     def near_misses(self) -> pd.DataFrame:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pandas as pd
 
+from downselect.analysis.phrases import counted, number_text
 from downselect.evaluation import FULL_FIDELITY, Holder, Origin, Status
 from downselect.problem import why_no_recall
 
@@ -129,9 +130,9 @@ def _is_by_hand(result: "Result") -> bool:
 
 def _cost(result: "Result", count: int) -> str:
     """A number of evaluations, and the time that they would take one after another."""
-    text = "1 evaluation" if count == 1 else f"{count:,} evaluations"
+    text = counted(count, "evaluation")
     if not result.problem.counts_evaluations:
-        text += f" in full, or about {count * _cost_of_one(result):,.3g} of the budget"
+        text += f" in full, or about {number_text(count * _cost_of_one(result), 3)} of the budget"
     timed = pd.Series([trial.outcome.seconds for trial in result.trials.values()], dtype=float)
     seconds = count * timed.mean()
     for unit, length in _TIME_UNITS:
@@ -155,7 +156,7 @@ def _run(result: "Result", text: str, cost: str, options: list[str]) -> Step:
     problem, folder = result.problem, result.study.path
     source, settings = problem.reference or ("", {})
     if not (source and folder and problem.counts_evaluations) or source.endswith(".toml"):
-        how = "Repeat your downselect run with these options, or ds.search with the same."
+        how = "Run your command again with these options, or pass them to ds.search."
         return Step(f"{text} {how}", cost, shlex.join(options))
     words = ["downselect", "run", source]
     for name, value in settings.items():

@@ -78,9 +78,7 @@ def trial_columns(trials: Sequence[Trial]) -> dict[str, Any]:
         "round": pd.Series([trial.request.round for trial in trials], dtype="Int64"),
         "origin": texts([trial.origin for trial in trials]),
         "fault": texts([trial.fault for trial in trials]),
-        "fidelity": texts([evaluation.fidelity for evaluation in evaluations]),
-        "repeat": np.array([evaluation.repeat for evaluation in evaluations], int),
-        "version": texts(list(map(_version, evaluations))),
+        **_task_columns(evaluations),
         "cost": np.array([trial.cost for trial in trials], float),
     }
 
@@ -104,9 +102,7 @@ def attempt_table(
             "seconds": np.array([outcome.seconds for outcome in outcomes], float),
             "origin": texts([evaluation.origin for evaluation in evaluations]),
             "fault": texts([attempt.fault for attempt in attempts]),
-            "fidelity": texts([evaluation.fidelity for evaluation in evaluations]),
-            "repeat": np.array([evaluation.repeat for evaluation in evaluations], int),
-            "version": texts(list(map(_version, evaluations))),
+            **_task_columns(evaluations),
             "worker": texts([outcome.worker for outcome in outcomes]),
             "verdict": texts([verdict and verdict.ruling for verdict in verdicts]),
             "note": texts([verdict and verdict.reason for verdict in verdicts]),
@@ -159,5 +155,11 @@ def failure_table(trials: Sequence[Trial]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["count", "status", "reason", "example", "ids"])
 
 
-def _version(evaluation: Evaluation) -> str:
-    return evaluation.version or (evaluation.code or "")[:_SHORT_DIGEST]
+def _task_columns(evaluations: Sequence[Evaluation]) -> dict[str, Any]:
+    """Which level and repeat each evaluation was, and by which version of the evaluator."""
+    versions = [each.version or (each.code or "")[:_SHORT_DIGEST] for each in evaluations]
+    return {
+        "fidelity": texts([evaluation.fidelity for evaluation in evaluations]),
+        "repeat": np.array([evaluation.repeat for evaluation in evaluations], int),
+        "version": texts(versions),
+    }

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from downselect.analysis.phrases import number_text
 from downselect.study.standing import Trial
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ def cell(value: Any, digits: int = DIGITS) -> str:
     if isinstance(value, dict | list | tuple) and len(value) > _CELL_VALUES:
         return f"{len(value):,} values"
     if isinstance(value, float):
-        return "" if math.isnan(value) else f"{value:.{digits}g}"
+        return "" if math.isnan(value) else number_text(value, digits)
     if isinstance(value, dict):
         value = ", ".join(f"{key}: {cell(item)}" for key, item in value.items())
     text = "" if value is None else str(value)

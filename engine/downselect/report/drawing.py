@@ -25,11 +25,18 @@ if TYPE_CHECKING:
 _LABELLED = 60  # nodes; the labels of more would cover each other
 _LAID_OUT = 300  # nodes; more are put on a circle, since a layout would take too long
 _NODE_AREA = 4800  # of all nodes together, in square points
+_LARGEST_NODE = 600  # in the same units
 _FIRST_NODES = 1000  # enough to meet a pool's common labels
 _MOST_FIXED_COLOURS = 24  # more could not be told apart
 _PALETTE = [to_hex(colormaps["Set3"](index)) for index in range(12)]
 _GOLDEN_TURN = 0.381966  # the golden angle as a share of the colour wheel, so no hue repeats
-_BACKING = {"facecolor": "white", "edgecolor": "none", "pad": 0, "alpha": 0.7}
+_EDGE_LABEL: dict[str, Any] = {
+    "size": 6,
+    "color": "dimgrey",
+    "bbox": {"facecolor": "white", "edgecolor": "none", "pad": 0, "alpha": 0.7},
+    "zorder": 1.5,  # networkx draws edges at 1 and nodes at 2, and a label must not hide a node
+}
+_STAGGER = 0.12  # of the nodes of a layered drawing, whose height is up to 2
 _MARK = "#111111"
 _ENLARGED = 1.4  # a highlighted node, so that its ring clears its label
 _FADED = 0.35  # the opacity of what is not highlighted
@@ -57,7 +64,7 @@ def draw_graph(
         axes.set_aspect("equal", adjustable="datalim")
     own = {node: label_of(data) for node, data in graph.nodes(data=True)}
     colours, marked = colours_of([*labels, *own.values()]), set(highlight or ())
-    size = _NODE_AREA / max(len(graph), 8)
+    size = min(_NODE_AREA / len(graph), _LARGEST_NODE)
     nx.draw_networkx_nodes(
         graph,
         places,
@@ -105,7 +112,7 @@ def _write_labels(
     for ends, names in between.items():
         x, y = (sum(places[end][i] for end in ends) / len(ends) for i in (0, 1))
         if text := ", ".join(filter(None, names)) or (f"×{len(names)}" if len(names) > 1 else ""):
-            axes.text(x, y, text, size=6, color="dimgrey", bbox=_BACKING, ha="center", va="center")
+            axes.text(x, y, text, ha="center", va="center", **_EDGE_LABEL)
 
 
 def node_places(graph: nx.Graph) -> dict[Any, Any]:
@@ -120,7 +127,7 @@ def node_places(graph: nx.Graph) -> dict[Any, Any]:
         layers = dict(enumerate(nx.topological_generations(graph)))
         places = nx.multipartite_layout(shape, subset_key=layers)
         # Nodes are staggered, so that an edge which skips a layer does not pass behind one.
-        return {n: (x, y + 0.12 * (-1) ** i) for i, (n, (x, y)) in enumerate(places.items())}
+        return {n: (x, y + _STAGGER * (-1) ** i) for i, (n, (x, y)) in enumerate(places.items())}
     if nx.is_connected(shape):
         return nx.kamada_kawai_layout(shape)
     return nx.spring_layout(shape, seed=0)

@@ -18,7 +18,7 @@ _MOST_ROWS = 2000  # a browser sorts so many at once; the study's CSV files have
 _SHORT_ROWS = 20  # of the nearest misses and of the shortlist
 _PROBABILITY_PLACES = 3  # an estimate deserves no more
 _PAPER_CHARACTERS = 116  # across A4, in the size of a printed table
-_STANDING = {"free": "not chosen yet", "pending": "handed out", "error": "ended in an error"}
+_STATUS_TEXTS = {"free": "not chosen yet", "pending": "handed out", "error": "ended in an error"}
 
 
 class Listing(NamedTuple):
@@ -54,7 +54,7 @@ def listings(result: "Result") -> dict[str, Listing]:
     misses = result.near_misses.drop(columns="status")
     shortlist = result.shortlist.head(_SHORT_ROWS)
     shortlist = shortlist.assign(
-        status=shortlist["status"].map(_STANDING),
+        status=shortlist["status"].map(_STATUS_TEXTS),
         probability=shortlist["probability"].round(_PROBABILITY_PLACES),
     )
     if shortlist["probability"].isna().all():

@@ -114,7 +114,8 @@ def quality(result: "Result") -> Figure | None:
     dots = axes.scatter(100 * predicted, 100 * actual, s=7, c=known, urls=_ids(result, shown))
     fig.colorbar(dots, label="Results known at the time")
     axes.plot([0, 100], [0, 100], color=GREY, linewidth=1)
-    axes.set(xlabel="Predicted percentile (100 is best)", ylabel="Actual percentile")
+    axes.set_xlabel(f"Predicted percentile in {literal(learned[0], 30)} (100 is best)")
+    axes.set_ylabel("Actual percentile")
     if np.ptp(predicted) and np.ptp(actual):
         spearman = np.corrcoef(ranking.ranks(predicted), ranking.ranks(actual))[0, 1]
         axes.set_title(f"Rank correlation {spearman:.2f}, over {len(shown):,} designs", size=10)

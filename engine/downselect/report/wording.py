@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from downselect.analysis.result import Result
 
 _CAPTIONS = {
-    "progress": ("Progress", "Every result, in the order in which it came."),
+    "progress": ("Progress", "Every evaluation that gave a result, in the order of finishing."),
     "recall": (
         "Recall estimate",
         "The share of the true top that the model thinks has been evaluated. It is not a "
@@ -66,7 +66,8 @@ def caption(result: "Result", name: str) -> tuple[str, str]:
         return title, text
     field = name.removeprefix("pmse ")
     by_name = "" if result.history.fields[field].support == Support.ARRAY else _PMSE_BY_NAME
-    return "PMSE map", " ".join(filter(None, [_PMSE, by_name, _meanings(result, [field])]))
+    own = [f"The field “{field}”: {meaning}" for meaning in _meanings(result, [field]).values()]
+    return "PMSE map", " ".join(filter(None, [_PMSE, by_name, *own]))
 
 
 def glossary(result: "Result") -> dict[str, str]:
@@ -77,18 +78,18 @@ def glossary(result: "Result") -> dict[str, str]:
     return terms | {name: meaning for name, meaning in _TERMS.items() if name not in terms}
 
 
-def goal_meanings(result: "Result") -> str:
+def goal_meanings(result: "Result") -> dict[str, str]:
     """What the problem's glossary says of its goals."""
     return _meanings(result, result.problem.goal)
 
 
-def label_meanings(result: "Result") -> str:
+def label_meanings(result: "Result") -> dict[str, str]:
     """What it says of anything but metrics and fields, such as the labels that rules use."""
     history = result.history
     returned = {*history.names, *history.take(history.top[:1]).fields}
     return _meanings(result, [name for name in result.problem.glossary if name not in returned])
 
 
-def _meanings(result: "Result", names: Iterable[str]) -> str:
+def _meanings(result: "Result", names: Iterable[str]) -> dict[str, str]:
     terms = result.problem.glossary
-    return " ".join(f"{name}: {terms[name]}" for name in names if name in terms)
+    return {name: terms[name] for name in names if name in terms}

@@ -20,7 +20,12 @@ FINAL_TOLERANCE = 1e-8  # of the last descent, on the full sum
 POINTS_PER_UNIT = 7.2
 VECTOR = 8
 FEWEST_POINTS = 16
+REFINEMENT = 3  # the second rule has this many times the points
 MOST_POINTS = 120  # a longer rule saves too little over the full sum
+# The widths of the narrower ranges of starts, as shares of the band's width in ln ω. Half of that
+# width counts as at least `LEAST_REACH`, so that starts differ even in a narrow band.
+START_WIDTHS = (0.6, 1.0, 0.6)
+LEAST_REACH = 1.5
 
 
 def fit(
@@ -68,9 +73,9 @@ def rules(objective: Objective) -> list[Rule]:
     grid = np.linspace(-1, 1, POINTS)
     least = VECTOR * int(np.ceil(POINTS_PER_UNIT / VECTOR * np.ptp(ln_omega)))
     found = []
-    for n in (
-        n for n in (max(least, FEWEST_POINTS), 3 * least) if FEWEST_POINTS <= n <= MOST_POINTS
-    ):
+    for n in (max(least, FEWEST_POINTS), REFINEMENT * least):
+        if not FEWEST_POINTS <= n <= MOST_POINTS:
+            continue
         k = np.arange(1, n)  # the recurrence of the grid's orthogonal (Gram) polynomials
         steps = k * np.sqrt((POINTS**2 - k**2) / (4 * k**2 - 1)) / (POINTS - 1)
         nodes, vectors = eigh_tridiagonal(np.zeros(n), steps)
@@ -98,5 +103,5 @@ def _start_boxes(parts: Sequence[Part], box: np.ndarray, objective: Objective) -
     shift = (signs(parts) > 0) * ln_omega.mean()
     level = ((box[0] + shift).max() + (box[1] + shift).min()) / 2
     centre = np.clip(level - shift, *box)
-    reach = max(np.ptp(ln_omega) / 2, 1.5) * np.array([[-1.0], [1.0]])
-    return np.array([box, *(np.clip(centre + k * reach, *box) for k in (0.6, 1.0, 0.6))])
+    reach = max(np.ptp(ln_omega) / 2, LEAST_REACH) * np.array([[-1.0], [1.0]])
+    return np.array([box, *(np.clip(centre + k * reach, *box) for k in START_WIDTHS)])

@@ -13,7 +13,8 @@ GLOSSARY = {
     "(ln |H| − ln |F|)², where H is the circuit's gain and F the target. 0 is a perfect fit.",
     "components": "The number of resistors and capacitors.",
     "I, O, G, P": "The input, the output, the ground, and an inner junction. R is a resistor and C "
-    "a capacitor. All are nodes, so the path G – R – O is a resistor from ground to output.",
+    "a capacitor. All are nodes, so the path G – R – O is a resistor from ground to output, "
+    "and a cycle of 4 nodes is two parts in parallel.",
     "error": "ln |H| − ln |F| at each of the 500 frequencies, from the lowest.",
     "values": "Each component's value, in ohms or farads.",
 }

@@ -17,6 +17,7 @@ from .network import GROUND, INPUT, OUTPUT, Part, names
 
 INK = "#222222"
 LEAD = 0.3  # wire on each side of a parallel block
+MOST_PERMUTED = 6  # inner nets whose every order is tried, which makes 720
 
 #: Strokes as along + across·1j, about the part's centre, and where its leads attach.
 ZIGZAG = np.r_[-0.42, np.linspace(-0.35, 0.35, 6) + 0.13j * (-1) ** np.arange(6), 0.42]
@@ -126,7 +127,7 @@ def _merge(blocks: list[Block]) -> list[Block]:
 def _row(blocks: list[Block]) -> list[int]:
     """The nets from left to right, in the order that keeps wires shortest if there are few."""
     inner = sorted({net for block in blocks for net in (block.a, block.b) if net > GROUND})
-    orders = permutations(inner) if len(inner) <= 6 else [tuple(inner)]
+    orders = permutations(inner) if len(inner) <= MOST_PERMUTED else [tuple(inner)]
     links = [block for block in blocks if GROUND not in (block.a, block.b)]
     return min(
         ([INPUT, *order, OUTPUT] for order in orders),

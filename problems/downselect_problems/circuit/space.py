@@ -83,10 +83,9 @@ def _edited(random: np.random.Generator, block: Block) -> Block:
     """The block with one edit, at its top or within one of its members."""
     how = _pick(random, list(OTHER))
     addition = _pick(random, [*_KINDS, (OTHER[how], *_KINDS)])
-    if isinstance(block, str):
-        return _pick(
-            random, [(how, block, addition), (how, block, addition), *set(_KINDS) - {block}]
-        )
+    if isinstance(block, str):  # it grows twice as often as it changes its kind
+        grown = (how, block, addition)
+        return _pick(random, [grown, grown, *set(_KINDS) - {block}])
     own, *members = block
     member = members.pop(random.integers(len(members)))
     if random.random() < 0.5:

@@ -1,6 +1,7 @@
 """A pad's results in words."""
 
 from collections.abc import Mapping
+from itertools import count
 
 from .metrics import WINDOW
 
@@ -21,7 +22,13 @@ def broken_limits(metrics: Mapping[str, float], contact_limit: float, travel_lim
     """The limits that raise a pad's score, such as "travel 3.21 > 3". Blank if there are none."""
     limits = {"contact_pressure": contact_limit, "travel": travel_limit}
     return ", ".join(
-        f"{name} {metrics[name]:.4g} > {limit:g}"
+        f"{name} {_above(metrics[name], limit)} > {limit:g}"
         for name, limit in limits.items()
         if metrics[name] > limit
     )
+
+
+def _above(value: float, limit: float) -> str:
+    """The value to four significant digits, or to as many as show that it is above the limit."""
+    texts = (f"{value:.{digits}g}" for digits in count(4))
+    return next(text for text in texts if float(text) > limit)

@@ -1,6 +1,7 @@
 """`result.families()`, the advice, and their commands."""
 
 import io
+import re
 import shlex
 
 import networkx as nx
@@ -10,6 +11,7 @@ import pytest
 
 import downselect as ds
 from downselect.analysis.advice import advice
+from downselect.analysis.explanation import effect_text
 
 
 def told(graphs, results, goal="min", top_k=100, path=None, **more):
@@ -177,3 +179,38 @@ def test_the_commands(cli, graphs, value, tmp_path):
     cli("draw", "s", small[0])
     assert (tmp_path / f"{small[0]}.png").read_bytes().startswith(b"\x89PNG")
     assert "exists already" in cli("draw", "s", small[0], status=1).stderr
+
+
+@pytest.mark.parametrize("noisy", [False, True])
+def test_no_nearest_misses_are_promised_if_known_limits_rule_out_every_graph(noisy):
+    result = told(paths(5), [], known={"size": len}, limits={"size": (99, None)}, noisy=noisy)
+    said = advice(result)
+    assert said.verdict == "No design meets the limits" and "tried" not in said.sureness
+    assert result.near_misses.empty and "misses" not in str(said.steps)
+
+
+def test_the_quoted_standard_error_is_not_a_metric_that_the_user_named_alike():
+    def sureness(**more):
+        random = np.random.default_rng(0)
+
+        def evaluate(graph):
+            return {"loss": len(graph) + random.normal(), **more}
+
+        problem = ds.Problem(paths(4), evaluate, {"loss": "min"}, noisy=True)
+        return advice(ds.search(problem, budget=12, batch=4, strategy=Repeating())).sureness
+
+    assert "standard error" in sureness() and sureness(loss_error=777) == sureness()
+
+
+class Repeating:
+    """A strategy that runs every graph, again and again."""
+
+    def propose(self, key, state, pool, history, count):
+        return ds.Proposal(np.concatenate([history.free, history.repeatable])[:count])
+
+
+def test_large_effects_and_costs_are_written_out(graphs, value):
+    made = graphs(120)
+    result = told(made, [5000 * value(graph) for graph in made[:100]], "max", 10, cost=300)
+    assert re.search(r"higher by \d{4} ", effect_text(result.explain().iloc[0]))
+    assert "about 6000 of the budget" in advice(result).steps[0].cost

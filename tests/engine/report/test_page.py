@@ -52,7 +52,7 @@ def test_the_page_opens_with_the_decision(result, page, folder):
     assert page.every("section", "id")[:3] == ["advice", "designs", "rules"]
     assert page.every("#designs img", "getBoundingClientRect().bottom")[0] < 800
     assert page.every("#designs figcaption b a") == result.families()["id"].tolist()
-    assert page.every("#rules b")[0] == f"Better cost: {result.explain()['rule'][0]}"
+    assert page.every("#rules figure b")[0] == f"Better cost: {result.explain()['rule'][0]}"
     layer = result.top.set_index("id")["layer"][result.families()["id"]]
     assert ["On the front" in text for text in page.every(".layer")] == (layer == 1).tolist()
     assert set(layer == 1) == {True, False}

@@ -1,3 +1,4 @@
+import networkx as nx
 import numpy as np
 import pytest
 
@@ -6,29 +7,35 @@ import downselect as ds
 MARKUP = "<img src=x onerror=\"document.title='broken'\"> $\\oops$"
 
 
-@pytest.fixture
-def result(graphs, value, tmp_path):
-    made = graphs(80)
-    values = {}
-    for graph in made:
-        values[graph.graph["id"] + MARKUP] = value(graph)
-        graph.graph["id"] += MARKUP
-        graph.nodes[0]["label"] = MARKUP
+@pytest.fixture(scope="module")
+def result(tmp_path_factory):
+    random, made = np.random.default_rng(0), []
+    for index in range(80):
+        graph = nx.random_labeled_tree(5 + index % 4, seed=index)
+        labels = [MARKUP, *random.choice(["a", "b"], len(graph) - 1).tolist()]
+        nx.set_node_attributes(graph, dict(enumerate(labels)), "label")
+        made.append(nx.Graph(graph, id=f"g{index}{MARKUP}"))
 
     def evaluate(graph):
-        if len(graph) == 5:
-            raise ds.Failed(f"<b>too small</b> at step {graph.degree[0]}")
-        J = values[graph.graph["id"]]
-        return {"<i>J</i>": J, "size": len(graph), "note": MARKUP, "wave": J * np.sin(np.arange(9))}
+        J = sum(label == "a" for _, label in graph.nodes(data="label")) + random.normal(0, 0.1)
+        return {"<i>J</i>": J, "note": MARKUP, "wave": J * np.sin(np.arange(9))}
 
     surrogate = ds.FieldSurrogate(["wave"], lambda fields: {"<i>J</i>": fields["wave"][:, 1]})
-    problem = ds.Problem(made, evaluate, {"<i>J</i>": "min", "size": "min"}, name=MARKUP)
+    goal = {"<i>J</i>": "min", "size": "min"}
+    problem = ds.Problem(made, evaluate, goal, known={"size": len}, name=MARKUP)
     strategy = ds.Likeliest(ds.Blend([surrogate, ds.GaussianProcess()]))
-    return ds.search(problem, top_k=8, budget=45, batch=15, strategy=strategy, path=tmp_path / "s")
+    study = ds.Study(problem, top_k=8, strategy=strategy, path=tmp_path_factory.mktemp("study"))
+    for _ in range(3):
+        study.tell_all((graph.graph["id"], evaluate(graph)) for graph in study.ask(15))
+    # The failure comes last, so that no second network is compiled to learn of it.
+    study.tell(study.pool.ids[study.history().free[0]], {"failed": "<b>too small</b>"})
+    result = study.result(refresh=False)
+    result.save()
+    return result
 
 
-def test_the_users_text_stays_text_on_a_page_that_needs_no_network(result, page, tmp_path):
-    page.open(tmp_path / "s")
+def test_the_users_text_stays_text_on_a_page_that_needs_no_network(result, page):
+    page.open(result.study.path)
     assert page.browser.title.startswith(MARKUP) and page.every("h1") == [MARKUP]
     assert page.column("#top", "id") == list(result.top["id"])
     assert all(source.startswith("data:") for source in page.every("img", "src"))
@@ -39,6 +46,7 @@ def test_the_users_text_stays_text_on_a_page_that_needs_no_network(result, page,
     page.click("#shortlist a")
     assert page.viewed() == result.shortlist["id"][0]
     assert MARKUP[:30] in " ".join(page.every("#viewer text"))
+    assert page.column("#failures", "reason") == ["<b>too small</b>"]
     assert not page.every("link, iframe, [src=x], [onerror], td :not(a), i, script[src]")
 
 

@@ -12,6 +12,7 @@ import pytest
 
 import downselect as ds
 from downselect_problems.contact import FIELDS, layout_graph, pad, pad_metrics
+from downselect_problems.contact.naming import broken_limits
 
 REFERENCE = pd.read_csv(Path(__file__).with_name("pad-reference.csv"), index_col="layout")
 PLATE = "HsssH/fHHHf/sfffs"
@@ -138,3 +139,8 @@ def test_a_broken_limit_is_a_warning_and_the_picture_states_the_penalty_and_the_
     assert f"× {outcome['travel']:.3f}, since travel" in figure.get_suptitle()
     assert figure.axes[3].lines[-1].get_ydata()[0] == outcome["base_pressure"]
     assert pad(contact_limit=9, element_size=1).evaluate(graph)["warning"] == ""
+
+
+def test_a_warning_shows_enough_digits_to_be_true():
+    metrics = {"contact_pressure": 1.60004, "travel": 3.21234}
+    assert broken_limits(metrics, 1.6, 3) == "contact_pressure 1.60004 > 1.6, travel 3.212 > 3"

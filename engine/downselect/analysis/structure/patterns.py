@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from downselect.analysis.phrases import counted
 from downselect.analysis.structure import labels
 from downselect.analysis.structure.labels import Labelling
 from downselect.analysis.structure.walks import Walks
@@ -87,7 +88,7 @@ def _nodes_by(way: Labelling) -> Patterns:
 
 def _by_count(counts: np.ndarray, noun: str) -> Labelling:
     """Nodes by how many of something they have, such as "1 neighbour"."""
-    names = [f"{count} {noun}" if count == 1 else f"{count} {noun}s" for count in range(_MANY)]
+    names = [counted(count, noun) for count in range(_MANY)]
     return Labelling(counts.clip(max=_MANY), [*names, f"{_MANY} or more {noun}s"])
 
 
