@@ -11,7 +11,7 @@ import pandas as pd
 
 from downselect.analysis import facts, forecasts, tables
 from downselect.base import plain, ranking
-from downselect.base.checks import whole_number
+from downselect.base.checks import unused, whole_number
 from downselect.base.errors import InputError, StorageError
 from downselect.base.owned import write_files
 from downselect.evaluation import Origin, Ruling
@@ -52,7 +52,7 @@ class Result:
             self.ruled = tables.attempts_of(standing)
             self._outlook = stored_outlook(study.store)
             self.settings, self._rounds = study.store.settings(), study.store.rounds()
-            self._errors = np.zeros(0)
+            self._errors = np.zeros_like(self.history.values)
             if self.history.repeats:
                 guesses = stored_guesses(study.store, self.history)
                 self.history, self._errors, _ = denoised(self.history, guesses)
@@ -62,7 +62,7 @@ class Result:
 
     @cached_property
     def evaluations(self) -> pd.DataFrame:
-        """The evaluation that counts for each graph, level and repeat, in the order of coming."""
+        """The evaluation that counts for each graph, level and repeat, as they finished."""
         trials = self.every_trial
         return tables.frame(*self._leading_columns(trials), tables.trial_columns(trials))
 
@@ -88,14 +88,17 @@ class Result:
         trials = [self.trials[row] for row in history.rows[history.top]]
         noise = {}
         if history.repeats:
-            errors = self._errors[history.top]
-            noise = {f"{n}_error": errors[:, history.names.index(n)] for n in self.problem.learned}
+            noise = {f"{name}_error": self.standard_errors(name) for name in self.problem.learned}
             noise["repeats"] = history.repeats.runs[history.top]
         table = tables.frame(*self._leading_columns(trials), noise, tables.extra_columns(trials))
         if len(history.goals) > 1:
             points = history.values[history.top, : len(history.goals)]
-            table.insert(2, tables.unused("layer", table), ranking.layers(points, len(points)))
+            table.insert(2, unused("layer", table), ranking.layers(points, len(points)))
         return table
+
+    def standard_errors(self, name: str) -> np.ndarray:
+        """A goal's or a limited metric's standard error in each row of `top`; 0 without noise."""
+        return self._errors[self.history.top, self.history.names.index(name)]
 
     @cached_property
     def near_misses(self) -> pd.DataFrame:
@@ -128,6 +131,11 @@ class Result:
             {"id": self.pool.ids[rows], "status": status, "probability": probability},
             {name: self.pool.values(name)[rows] for name in self.problem.known},
         )
+
+    @property
+    def has_ranking(self) -> bool:
+        """Whether the strategy has ranked the `shortlist`. If not, it is in the pool's order."""
+        return len(self._outlook.rows) > 0
 
     @cached_property
     def sets(self) -> dict[str, list[str]]:

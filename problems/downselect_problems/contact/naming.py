@@ -1,12 +1,13 @@
 """A pad's results in words."""
 
 from collections.abc import Mapping
+from itertools import count
 
 from .metrics import WINDOW
 
 GLOSSARY = {
     "score": "The base_pressure, raised in proportion where the contact_pressure or the travel "
-    "passes its limit. Such a pad is penalised and not ruled out, so the top can hold it.",
+    "passes its limit. Such a pad gets a warning, but can still be in the top.",
     "base_pressure": f"The highest pressure on the base after averaging over a width of {WINDOW:g},"
     " in the worst load case. A plotted profile is not averaged, so it can peak higher.",
     "contact_pressure": "The peak pressure under the indenter, in the worst load case.",
@@ -21,7 +22,13 @@ def broken_limits(metrics: Mapping[str, float], contact_limit: float, travel_lim
     """The limits that raise a pad's score, such as "travel 3.21 > 3". Blank if there are none."""
     limits = {"contact_pressure": contact_limit, "travel": travel_limit}
     return ", ".join(
-        f"{name} {metrics[name]:.4g} > {limit:g}"
+        f"{name} {_above(metrics[name], limit)} > {limit:g}"
         for name, limit in limits.items()
         if metrics[name] > limit
     )
+
+
+def _above(value: float, limit: float) -> str:
+    """The value to four significant digits, or to as many as show that it is above the limit."""
+    texts = (f"{value:.{digits}g}" for digits in count(4))
+    return next(text for text in texts if float(text) > limit)

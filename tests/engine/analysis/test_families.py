@@ -1,6 +1,7 @@
 """`result.families()`, the advice, and their commands."""
 
 import io
+import re
 import shlex
 
 import networkx as nx
@@ -10,6 +11,7 @@ import pytest
 
 import downselect as ds
 from downselect.analysis.advice import advice
+from downselect.analysis.explanation import effect_text
 
 
 def told(graphs, results, goal="min", top_k=100, path=None, **more):
@@ -99,6 +101,13 @@ def test_with_two_goals_both_ends_and_the_middle_of_the_front_are_represented():
     assert (table["family_"] == -table["size_"]).all() and table["size"].sum() == 36
 
 
+def test_a_lone_design_in_a_wide_gap_of_the_front_is_represented():
+    crowded = 9 + np.arange(20) / 100
+    results = [{"a": a, "b": -a} for a in (0, 4.5, *crowded)]
+    graphs = [*map(nx.path_graph, range(60, 82)), *map(nx.complete_graph, range(3, 30))]
+    assert "1" in told(graphs, results, {"a": "min", "b": "min"}).families()["id"].tolist()
+
+
 class Estimating:
     """A strategy that takes the graphs in order, and always claims the same recall."""
 
@@ -126,6 +135,19 @@ def test_the_advice_follows_the_recall_and_offers_only_an_audit_that_is_accepted
     assert quoted == pytest.approx(ds.audit(result).cost, abs=2)
     _, two_goals = advised((0.94, 0.85, 1.0), {"value": "min", "b": "min"})
     assert "audit" not in str(two_goals.steps)
+
+
+def test_an_estimate_above_the_advised_stop_comes_with_the_reason_to_go_on():
+    _, wide = advised((0.91, 0.72, 1.0))
+    assert "--until-recall 0.9" in wide.steps[0].command and "too wide" in wide.sureness
+
+
+def test_no_audit_is_advised_while_the_top_still_changes():
+    improving, settled = (
+        advice(told(paths(400), range(120), goal, top_k=10)) for goal in ("max", "min")
+    )
+    assert "10 of the top 10 came" in improving.sureness and "audit" not in str(improving.steps)
+    assert "0 of the top 10 came" in settled.sureness and "audit" in str(settled.steps)
 
 
 def test_the_advised_command_goes_on_with_the_study(cli, tmp_path):
@@ -157,3 +179,38 @@ def test_the_commands(cli, graphs, value, tmp_path):
     cli("draw", "s", small[0])
     assert (tmp_path / f"{small[0]}.png").read_bytes().startswith(b"\x89PNG")
     assert "exists already" in cli("draw", "s", small[0], status=1).stderr
+
+
+@pytest.mark.parametrize("noisy", [False, True])
+def test_no_nearest_misses_are_promised_if_known_limits_rule_out_every_graph(noisy):
+    result = told(paths(5), [], known={"size": len}, limits={"size": (99, None)}, noisy=noisy)
+    said = advice(result)
+    assert said.verdict == "No design meets the limits" and "tried" not in said.sureness
+    assert result.near_misses.empty and "misses" not in str(said.steps)
+
+
+def test_the_quoted_standard_error_is_not_a_metric_that_the_user_named_alike():
+    def sureness(**more):
+        random = np.random.default_rng(0)
+
+        def evaluate(graph):
+            return {"loss": len(graph) + random.normal(), **more}
+
+        problem = ds.Problem(paths(4), evaluate, {"loss": "min"}, noisy=True)
+        return advice(ds.search(problem, budget=12, batch=4, strategy=Repeating())).sureness
+
+    assert "standard error" in sureness() and sureness(loss_error=777) == sureness()
+
+
+class Repeating:
+    """A strategy that runs every graph, again and again."""
+
+    def propose(self, key, state, pool, history, count):
+        return ds.Proposal(np.concatenate([history.free, history.repeatable])[:count])
+
+
+def test_large_effects_and_costs_are_written_out(graphs, value):
+    made = graphs(120)
+    result = told(made, [5000 * value(graph) for graph in made[:100]], "max", 10, cost=300)
+    assert re.search(r"higher by \d{4} ", effect_text(result.explain().iloc[0]))
+    assert "about 6000 of the budget" in advice(result).steps[0].cost
