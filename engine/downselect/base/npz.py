@@ -43,7 +43,7 @@ def read(path: Path) -> dict[str, np.ndarray] | None:
         arrays = load(path)
     except UNREADABLE:
         return None
-    count = arrays.pop(_COUNT, None)
+    count = arrays.pop(_COUNT, np.zeros(0))
     return arrays if np.array_equal(count, len(arrays)) else None
 
 

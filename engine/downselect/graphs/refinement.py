@@ -113,7 +113,7 @@ def _number_twins(colours: np.ndarray, ends: np.ndarray, labels: np.ndarray) -> 
 
 
 @subroutine
-def _next_to_single_out(colours: np.ndarray, after: int) -> int:
+def _next_to_single_out(colours: np.ndarray, after: np.int64) -> int:
     """The next node of the smallest class that has several, or -1. The lower colour wins a tie."""
     smallest, colour = len(colours) + 1, _HIGHEST
     for node in range(len(colours)):

@@ -170,7 +170,7 @@ def place_edge(rules: Rules, state: State, depth: int) -> None:
 
 
 @inlined
-def count_edge(rules: Rules, state: State, a: int, b: int, change: int) -> None:
+def count_edge(rules: Rules, state: State, a: int, b: int, change: np.int64) -> None:
     """Update the counts for an edge that is added (a `change` of 1) or taken out (-1)."""
     u, v = rules.owner[a], rules.owner[b]
     state.free[a] -= change
