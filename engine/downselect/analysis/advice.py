@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from downselect.analysis.result import Result
 
 _USABLE_RECALL = 0.5  # from here on, the best design is more likely to have been found than not
+_USABLE_LOW = 0.25  # if the interval reaches lower, its estimate is too unsure to act on
 _FIRST_BUDGET = 5  # evaluations for each design of the top, which is about what searches take
 
 
@@ -70,13 +71,14 @@ def _with_estimate(result: "Result", recall: Recall) -> Advice:
     needed, evaluated = result.needed(ENOUGH_RECALL), len(result.history)
     # Showing that the recall has been reached takes longer than reaching it.
     count = max(needed.high if needed else 0, evaluated // 2)
-    if recall.estimate >= ENOUGH_RECALL:
+    is_usable = recall.estimate >= _USABLE_RECALL and recall.low >= _USABLE_LOW
+    if is_usable and recall.estimate >= ENOUGH_RECALL:
         found += " That interval is still too wide to be sure."
         text = "Choose now if a good design will do. To be surer of the whole top, search on."
         return Advice("Probably enough", found, steps.search_more(result, text, count))
     if needed and needed.estimate:
         found += f" More evaluations to reach {ENOUGH_RECALL:.0%}: {needed}."
-    if recall.estimate >= _USABLE_RECALL:
+    if is_usable:
         text = "Choose now if a good design will do. To find more of the top, search on."
         return Advice("Good, but not complete", found, steps.search_more(result, text, count))
     text = "Search on before you choose: better designs are probably still to be found."

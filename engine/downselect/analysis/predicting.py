@@ -20,9 +20,9 @@ from downselect.history import History
 from downselect.models.conformal import CrossValidated
 from downselect.models.novelty import unlike
 from downselect.protocols import Model
-from downselect.strategies import priors
+from downselect.strategies import priors, screening
 from downselect.strategies.default import default_model
-from downselect.strategies.posterior import WORKS, is_learnable, subjects
+from downselect.strategies.posterior import WORKS, is_learnable
 
 if TYPE_CHECKING:
     from downselect.analysis.result import Result
@@ -46,10 +46,17 @@ def predict(result: "Result", graphs: Any) -> pd.DataFrame:
     model, key = _model_of(result), fold(result.study.settings["seed"], "predict")
     pool, history = _side_by_side(result, wanted)
     history = _with_covariates(model, key, pool, history)
-    rows, learned = np.arange(len(history), len(pool)), subjects(history)
+    rows = np.arange(len(pool) - len(wanted), len(pool))
+    # Only the best screened graphs get a full result, so those alone would flatter all others.
+    learned, screens = screening.subjects_with_screened(key, pool, history)
 
     def cross_validated(name: str) -> CrossValidated:
-        return CrossValidated.of(model, fold(key, name), pool, learned[name], rows)
+        results = learned[name]
+        blur = screening.deviations(screens.get(name, {}))
+        # The screened graphs come last, but were evaluated first.
+        results = results.take(np.roll(np.arange(len(results)), len(blur)))
+        blur = np.pad(blur, (0, len(results) - len(blur)))
+        return CrossValidated.of(model, fold(key, name), pool, results, rows, blur)
 
     metrics = []
     for name in result.problem.learned:
@@ -57,18 +64,24 @@ def predict(result: "Result", graphs: Any) -> pd.DataFrame:
         scores = np.zeros((3, len(rows)))
         if is_learnable(results):
             scores = cross_validated(name).quantiles()
-        median, *ends = result.problem.sign(name) * _values(scores, results)
+        values = _values(scores, results)
+        if len(screening.deviations(screens[name])):
+            values[1:] = _widened(values[1], values[2], history.metric(name)[history.ok])
+        median, *ends = result.problem.sign(name) * values
         low, high = np.sort(ends, axis=0)
         metrics.append({name: median, f"{name}_low": low, f"{name}_high": high})
     failure = np.full(len(rows), 1 / (len(history) + 2))  # Laplace's rule, while none has failed
     if WORKS in learned:
         failure = cross_validated(WORKS).chance(~history.ok)
-    flags = {"failure": failure, "unlike": unlike(pool, history.rows, rows)}
+    seen = np.unique(np.concatenate([each.rows for each in (history, *learned.values())]))
+    flags = {"failure": failure, "unlike": unlike(pool, seen, rows)}
     return tables.frame({"id": tables.texts(wanted.ids.tolist())}, *metrics, flags)
 
 
 def _as_pool(result: "Result", graphs: Any) -> Pool:
     """The graphs, each with the problem's known metrics."""
+    if isinstance(graphs, pd.DataFrame) and "id" in graphs:  # such as `result.top`
+        graphs = graphs["id"]
     if not isinstance(graphs, Pool):
         is_one = isinstance(graphs, str | nx.Graph) or not isinstance(graphs, Iterable)
         graphs = [graphs] if is_one else list(graphs)
@@ -95,23 +108,27 @@ def _side_by_side(result: "Result", wanted: Pool) -> tuple[Pool, History]:
 
     It has the study's encoder, and none of its other graphs, so its cost does not grow with them.
     """
-    history, features, first = (
-        result.history,
-        result.problem.features,
-        result.study.candidates.first,
-    )
-    both = Pool(result.pool.layout.take(history.rows)).beside(wanted)
+    history = result.history
+    levels = [history, *history.cheaper.values()]
+    evaluated = pd.Index(np.concatenate([level.rows for level in levels])).unique()
+    both = Pool(result.pool.layout.take(evaluated.to_numpy())).beside(wanted)
     known = {name: result.problem.sign(name) * both.values(name) for name in history.known}
-    none = np.zeros(0, int)
-    return visible_pool(both, first, features, folder=None), dataclasses.replace(
-        history,
-        rows=np.arange(len(history)),
-        known=known,
-        free=np.arange(len(history), len(both)),
-        pending=none,
-        undecided=none,
-        reader=FieldReader(both.layout, {}),
-    )
+
+    def renumbered(level: History) -> History:
+        rows, none = evaluated.get_indexer(level.rows), np.zeros(0, int)
+        return dataclasses.replace(
+            level,
+            rows=rows,
+            known=known,
+            free=np.setdiff1d(np.arange(len(both)), rows),
+            pending=none,
+            undecided=none,
+            reader=FieldReader(both.layout, {}),
+            cheaper={name: renumbered(each) for name, each in level.cheaper.items()},
+        )
+
+    first = result.study.candidates.first
+    return visible_pool(both, first, result.problem.features, folder=None), renumbered(history)
 
 
 def _with_covariates(model: Model, key: int, pool: Pool, history: History) -> History:
@@ -137,3 +154,15 @@ def _values(scores: np.ndarray, results: History) -> np.ndarray:
     ):
         found[is_beyond] = ranking.to_scores(scores[is_beyond], target[end], values[end])
     return found.clip(0 if values[0] >= 0 else None, 0 if values[-1] <= 0 else None)
+
+
+def _widened(low: np.ndarray, high: np.ndarray, full: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each end moved out to the next `full` result, if there is one.
+
+    A cheap level's values are put in the full level's units by matching ranks. Between two full
+    results, nothing shows how they match, and among poor graphs such gaps are wide.
+    """
+    full = np.sort(full)
+    below = full[(np.searchsorted(full, low, "right") - 1).clip(min=0)]
+    above = full[np.searchsorted(full, high).clip(max=len(full) - 1)]
+    return np.minimum(low, below), np.maximum(high, above)

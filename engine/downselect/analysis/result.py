@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -193,6 +194,8 @@ class Result:
 
     def needed(self, recall: float = 0.9) -> Needed | None:
         """About how many more evaluations reach this recall, if the strategy can say."""
+        if not (isinstance(recall, Real) and 0 < recall <= 1):
+            raise InputError(f"A recall is a share between 0 and 1, such as 0.9, not {recall!r}.")
         since = len(self.history) - self.settings.get("outlook_known", 0)
         return self.recall and self._outlook.needed_for(recall, since)
 

@@ -44,8 +44,16 @@ class CrossValidated(NamedTuple):
 
     @classmethod
     def of(
-        cls, model: Model, key: int, pool: Pool, history: History, rows: np.ndarray
+        cls,
+        model: Model,
+        key: int,
+        pool: Pool,
+        history: History,
+        rows: np.ndarray,
+        blur: np.ndarray,
     ) -> "CrossValidated":
+        """`blur` is the deviation of each target that is itself an estimate, and else 0. The
+        errors are taken against a draw of the true target, so that they include it."""
         folds = _folds(len(history))
         left_out, wanted = np.zeros((2, len(history))), np.zeros((2, len(rows)))
         for number in progress.track(range(FOLDS), "Fitting"):
@@ -57,7 +65,8 @@ class CrossValidated(NamedTuple):
             both = np.array([scores.mean, np.sqrt(spread.clip(_MIN_SPREAD))])
             left_out[:, held] = both[:, : held.sum()]
             wanted += both[:, held.sum() :] / FOLDS
-        return cls(history.target, Predicted(*left_out), Predicted(*wanted))
+        target = np.random.default_rng(key).normal(history.target, blur)
+        return cls(target, Predicted(*left_out), Predicted(*wanted))
 
     def quantiles(self) -> np.ndarray:
         """A row for each of the `QUANTILES` of the wanted graphs' targets."""

@@ -50,7 +50,9 @@ class Guided:
         if count:
             of_free = _first(scores, len(history.free))
             picked = self.rule(fold(key, "rule"), of_free, pool, history, count)
-        forecasts = {EXPECTED: ndtr(scores.mean), **scores.forecasts}
+        forecasts = dict(scores.forecasts)
+        if len(history.goals) == 1 and not history.limits:  # else the target is not the first goal
+            forecasts.setdefault(EXPECTED, ndtr(scores.mean))
         said = {name: values[picked] for name, values in forecasts.items()}
         if isinstance(self.model, Forecaster) and len(picked):
             said = {**self.model.forecast(scores.state, pool, history, rows[picked]), **said}

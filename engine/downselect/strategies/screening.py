@@ -126,6 +126,11 @@ def measured(posterior: Posterior, screens: Screens) -> Posterior:
     return Posterior(posterior.results, mean, spread, rows)
 
 
+def deviations(screens: Screens) -> np.ndarray:
+    """The deviation of each screened graph's expected value, in the order of its subject."""
+    return _best(screens)[2]
+
+
 def _best(screens: Screens) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The screened graphs, each with the value and the error of its most faithful useful level."""
     useful = sorted((each for each in screens.values() if each.is_useful), key=lambda s: s.error)

@@ -9,6 +9,7 @@ import typer.testing
 import downselect as ds
 from downselect.analysis.predicting import predict
 from downselect.cli import predicting as command
+from downselect.models.novelty import unlike
 
 QUICK = ds.Likeliest(ds.GaussianProcess())
 
@@ -42,6 +43,34 @@ def test_intervals_and_chances_hold_on_graphs_outside_the_pool(graphs, evaluate)
     assert table["unlike"].mean() < 0.05
 
 
+def test_screening_does_not_flatter_the_graphs_that_it_passed_over(graphs, value):
+    def noisy(size):
+        return lambda g: value(g) + np.random.default_rng(int(g.graph["id"][1:])).normal(0, size)
+
+    made = graphs(900)
+    cheaper = {"rough": ds.Fidelity(noisy(0.1), 0.1)}
+    problem = ds.Problem(made[:600], noisy(0.3), "max", cheaper=cheaper)
+    result = ds.search(problem, budget=45, batch=10, top_k=15, strategy=QUICK)
+    _, median, low, high, *_ = predict(result, made[600:]).to_numpy().T
+    true = np.array([noisy(0.3)(graph) for graph in made[600:]])
+    assert np.mean((low <= true) & (true <= high)) >= 0.8 and 0.3 < np.mean(true < median) < 0.7
+
+
+def test_a_shape_or_a_missing_part_that_no_result_has_is_unlike():
+    def chain(labels):
+        graph = nx.path_graph(len(labels))
+        nx.set_node_attributes(graph, dict(enumerate(labels)), "label")
+        return graph
+
+    random = np.random.default_rng(0)
+    known = [chain(["pump", *random.choice(list("abc"), 6)]) for _ in range(40)]
+    usual, ring, broken = (chain(["pump", *"abcabc"]) for _ in range(3))
+    ring.add_edge(0, 6)
+    broken.remove_edge(5, 6)
+    pool = ds.Pool([*known, usual, ring, broken, chain("aabcabc")])
+    assert unlike(pool, np.arange(40), np.arange(40, 44)).tolist() == [False, True, True, True]
+
+
 def test_a_graph_gets_one_answer_however_it_is_named_and_the_search_is_unchanged(graphs, value):
     problem = ds.Problem(graphs(), goal="max", known={"size": len}, limits={"size": (None, 8)})
     looked, other = (ds.Study(problem, top_k=5, strategy=QUICK) for _ in range(2))
@@ -66,6 +95,9 @@ def test_what_cannot_be_predicted_is_refused_and_a_constant_is_not(graphs):
     for wrong, message in ([], "at least one"), (["nothing"], "no graph"), ([2.5], "networkx"):
         with pytest.raises(ds.InputError, match=message):
             predict(study.result(), wrong)
+    assert predict(study.result(), study.result().top[:2])["id"].tolist() == ["g0", "g1"]
+    with pytest.raises(ds.InputError, match="between 0 and 1"):
+        study.result().needed(90)
     assert predict(study.result(), "g50").iloc[0, 1:4].tolist() == [3, 3, 3]
 
 
