@@ -11,7 +11,7 @@ from downselect.base import plain
 from downselect.base.checks import bounds
 from downselect.base.errors import InputError
 from downselect.evaluation import FULL_FIDELITY
-from downselect.fidelity import Fidelity, checked_levels, stored_cost, with_costs
+from downselect.fidelity import COMPUTED_COST, Fidelity, checked_levels, stored_cost, with_costs
 from downselect.graphs.leaks import leaking
 from downselect.graphs.open_space import OpenSpace
 from downselect.graphs.pool import Pool
@@ -219,7 +219,7 @@ class Problem:
         computed = [name for name, compute in self.known.items() if compute]
         declared = [name for name in (*_names(features), *self.known) if name not in computed]
         computed += [
-            str(stored_cost(n, each)) for n, each in self.levels.items() if callable(each.cost)
+            COMPUTED_COST + name for name, level in self.levels.items() if callable(level.cost)
         ]
         if not isinstance(graphs, OpenSpace):
             graphs = OpenSpace(graphs, declared, computed)
@@ -273,7 +273,7 @@ def _features(features: Any, pool: Pool) -> dict[str, list[str] | None]:
 def _without_leaks(
     features: Mapping[str, list[str] | None], pool: Pool, metrics: list[str]
 ) -> dict[str, list[str] | None]:
-    """`features`, where None, for all attributes, leaves out those that give a metric away."""
+    """Where `features` allows all attributes (None), leave out those that give a metric away."""
     safe = dict(features)
     for kind in ("node", "edge"):
         if features[kind] is None and (leaks := leaking(pool.layout, kind, metrics)):

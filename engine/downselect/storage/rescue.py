@@ -1,4 +1,4 @@
-"""A refuge for results that were paid for but could not be stored, as when a disk is full.
+"""Saving results that were paid for but could not be stored, as when a disk is full.
 
 They are written outside the study's folder, and the study's next run takes them in.
 """
@@ -60,6 +60,6 @@ def take(study: str) -> Iterator[Rescued]:
 
 
 def _folders(study: str) -> list[Path]:
-    """The user's home may be on the same full disk, or read-only."""
+    """Two places to try, since the user's home may be on the same full disk, or read-only."""
     roots = platformdirs.user_state_path(), Path(tempfile.gettempdir())
     return [root / f"downselect-rescued-{study}" for root in roots]

@@ -61,6 +61,7 @@ SCHEMA = (
     f"PRAGMA user_version = {FORMAT}",
 )
 
+# The values of the settings that a study may lack, as one from format 1 does.
 _UNLESS_STORED: dict[str, Any] = {
     "space": None,
     "cost": 1.0,

@@ -9,6 +9,16 @@
     history_view  shows that to a strategy
     choosing      queues the strategy's next batch, which `proposals` checks and keeps
 
-The rest keep a study the same study: its `candidates`, `settings`, `priors`, `versions` and
-`stored_code`.
+What a study holds:
+
+    candidates    its graphs; `window` and `moving` renew those of an open space
+    prices        what each evaluation costs
+    priors        earlier studies to learn from
+    stored_code   the way back to its problem and strategy, when it is reopened
+
+What may change:
+
+    settings      refuses to resume under other settings; `changes` puts the difference in words
+    revising      takes over a new goal or new limits
+    versions      deals with a new evaluator; `disagreement` notices a noisy one
 """

@@ -7,11 +7,9 @@ import numpy as np
 
 from downselect.base.errors import InputError
 from downselect.base.records import nest, part
-from downselect.evaluation import Task
 from downselect.fidelity import COMPUTED_COST
 from downselect.graphs import archive
 from downselect.graphs.pool import Pool
-from downselect.problem import Problem
 from downselect.storage.folder import Folder
 from downselect.storage.store import ArrayGroup
 from downselect.study.window import Window
@@ -23,8 +21,10 @@ FIRST_PART = "pool/0"
 
 
 class Candidates:
-    """Models see the stored pool, which is the same in every process. Evaluators get the user's
-    own graphs where this process has them, because a store keeps objects, such as enums, as text.
+    """The graphs that a study can choose from.
+
+    Models see the stored pool, which is the same in every process. Evaluators get the user's own
+    graphs where this process has them, because a store keeps objects, such as enums, as text.
     """
 
     def __init__(self, folder: Folder) -> None:
@@ -116,20 +116,6 @@ class Candidates:
     def _parts(self) -> list[Pool]:
         count = self._folder.store.setting("pool_parts")
         return [self._folder.get_pool(f"pool/{number}") for number in range(count)]
-
-
-class Prices:
-    """What each task costs."""
-
-    def __init__(self, problem: Problem, candidates: Candidates) -> None:
-        self._problem, self._candidates = problem, candidates
-        self._by_level: dict[str, tuple[Pool, np.ndarray]] = {}
-
-    def __call__(self, task: Task) -> float:
-        pool, known = self._candidates.pool, self._by_level.get(task.fidelity)
-        if known is None or known[0] is not pool:
-            known = self._by_level[task.fidelity] = pool, self._problem.costs(pool, task.fidelity)
-        return float(known[1][task.row])
 
 
 def object_attributes(number: int, pool: Pool) -> dict[str, str]:

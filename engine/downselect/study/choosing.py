@@ -7,7 +7,6 @@ import numpy as np
 
 from downselect.base import signals
 from downselect.base.arrays import fold
-from downselect.base.errors import InputError
 from downselect.evaluation import FULL_FIDELITY, Origin, Task
 from downselect.features.stored import visible_pool
 from downselect.graphs.fields import AlignedResults, FieldReader
@@ -21,11 +20,14 @@ from downselect.study.candidates import Candidates
 from downselect.study.history_view import history_of
 from downselect.study.ledger import Ledger
 from downselect.study.moving import Mover
+from downselect.study.revising import check_not_revised
 from downselect.study.standing import OPEN, Basis
 
 
 class Chooser:
-    """A batch and the strategy's state are committed together, and each round's random key comes
+    """Asks the strategy for batches, and queues them.
+
+    A batch and the strategy's state are committed together, and each round's random key comes
     from the seed and the round's number. So a search that is killed resumes exactly.
 
     Hold the folder's choose lock for `choose` and `refresh`.
@@ -98,8 +100,7 @@ class Chooser:
         with self._ledger.reading() as standing:
             pool, trials = self._candidates.pool, list(standing.trials.values())
             basis, tolerance = standing.basis(len(pool)), self._store.setting("tolerance")
-            if (self._store.setting("revisions") or []) != self._settings["revisions"]:
-                raise InputError("The study has been revised since it was opened. Open it again.")
+            check_not_revised(self._store, self._settings)
         earlier = priors.stored(self._folder, self._settings["prior_count"], self._problem.features)
         top_k = min(self._settings["top_k"], len(pool))
         reader = FieldReader(pool.layout, self._aligned)

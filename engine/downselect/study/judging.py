@@ -24,7 +24,7 @@ _TROUBLE_STATUS = re.compile(
 _SUCCESS_FLAGS = ("success", "ok", "converged")
 # Signals that ask a process to stop. They come from a scheduler or a person, never from a design.
 _STOP_SIGNALS = ("SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
-# Whatever is raised with such a message, it starts out as the machine's.
+# Whatever is raised with such a message, the machine is the first suspect.
 _MACHINE_MESSAGE = re.compile(
     r"licen[cs]e|flexlm|connection (refused|reset|timed out|lost)|network is unreachable"
     r"|no space left|disk quota|stale (nfs )?file|temporarily unavailable|too many open files",
@@ -34,7 +34,8 @@ _NO = ("", "0", "no", "false", "none", "null")
 # The opening words of a message tell its kind; a long one goes on into particulars.
 _KIND_WORDS = 30
 # A program's last line of errors may be a mere footer, so a few are kept.
-_MESSAGE_LINES, _MESSAGE_CHARACTERS = 3, 400
+_MESSAGE_LINES = 3
+_MESSAGE_CHARACTERS = 400
 
 
 class OutcomeError(Exception):

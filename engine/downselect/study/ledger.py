@@ -5,7 +5,7 @@ Each method is one transaction, or joins the caller's, so several processes may 
 
 import itertools
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -75,7 +75,7 @@ class Ledger:
     def next_run(self, row: int) -> Task:
         """The graph's first run in full that has neither a result nor a request under way."""
         tasks = (Task(row, repeat=number) for number in itertools.count())
-        return next(t for t in tasks if not (it := self.trial(t)) or it.status == Status.RELEASED)
+        return next(filter(self._is_free, tasks))
 
     def evaluations_of(self, row: int) -> list[Evaluation]:
         """All of a graph's evaluations, withdrawn ones included, but not its controls."""
@@ -140,8 +140,7 @@ class Ledger:
     ) -> None:
         """Request a graph, unless it is queued, pending or evaluated already."""
         with self.store.transaction():
-            trial = self.trial(task)
-            if trial is None or trial.status == Status.RELEASED:
+            if self._is_free(task):
                 row, attempt = task.row, len(self.requests_of(task.row)) + 1
                 chosen = self.store.rows.revision + 1
                 request = Request(row, attempt, id, Stage.QUEUED, origin, chosen, time.time())
@@ -153,6 +152,15 @@ class Ledger:
                         forecasts=pack(forecasts or {}),
                     )
                 )
+
+    def enqueue(self, task: Task, id: str, origin: Origin) -> None:
+        """Like `queue`, but a graph that is queued already gets the priority of this `origin`."""
+        with self.store.transaction():
+            trial = self.trial(task)
+            if trial and trial.status == Status.QUEUED:
+                self.change(trial, origin=origin)
+            else:
+                self.queue(task, id, origin)
 
     def change(self, trial: Trial, **changes: Any) -> None:
         """Change fields of a graph's latest request."""
@@ -179,9 +187,22 @@ class Ledger:
         trial = self.requested(request.task)
         return trial.status == Status.PENDING and trial.request.time == request.time
 
-    def next_queued(self, count: int) -> list[Trial]:
+    def next_queued(self, count: int, first: Sequence[Task] = ()) -> list[Trial]:
+        """The head of the queue. Those of the tasks `first` that are queued come before all."""
         with self.reading() as standing:
-            return list(itertools.islice(standing.queued(), max(count, 0)))
+            ahead = dict.fromkeys(t for t in first if t in standing.tasks_with[Status.QUEUED])
+            rest = (trial for trial in standing.queued() if trial.task not in ahead)
+            queue = itertools.chain((standing.trials[task] for task in ahead), rest)
+            return list(itertools.islice(queue, count))
+
+    def is_awaited(self, request: Request, outcome: Outcome) -> bool:
+        """Whether a run's outcome can still count for its request."""
+        return not (self.was_run(request.row, request.attempt) or self.is_late(request, outcome))
+
+    def keep_unawaited(self, request: Request, outcome: Outcome, code: str) -> None:
+        """Keep a run's outcome that cannot count as a spare, unless it has been stored already."""
+        if not self.was_run(request.row, request.attempt):
+            self.keep_spare(request.task, request.attempt, outcome, code)
 
     def record(
         self,
@@ -201,7 +222,7 @@ class Ledger:
                 self.keep_spare(task, attempt, outcome, code)
                 return trial
             if trial.evaluation:  # an error, which this outcome shows not to be the last word
-                self.rule(trial, Ruling.MACHINE_FAULT)
+                self.rule(trial, Ruling.REDONE if trial.is_incomplete else Ruling.MACHINE_FAULT)
             handed_out = any(request.holder for request in self.requests_for(task))
             origin = trial.request.origin if handed_out else Origin.IMPORTED
             self._add(task, attempt, origin, outcome, fault, code)
@@ -257,14 +278,20 @@ class Ledger:
             )
 
     def recover(self, keep_unsettled: bool = False) -> None:
-        """Queue again what a run that has ended was holding, and the failures that it had not
-        settled. Hold the run lock for this."""
+        """Clear up after a run that has ended. Hold the run lock for this.
+
+        The graphs that it held are queued again, and so are the failures that it had not settled.
+        """
         with self.store.transaction():
             pending = [trial.request for trial in self.trials(Status.PENDING)]
             self.hand_back(request for request in pending if request.holder == Holder.RUNNER)
             for trial in self.trials(Status.ERROR):
                 if trial.fault == Fault.UNKNOWN and not keep_unsettled:
                     self.try_again(trial, Ruling.UNSETTLED)
+
+    def _is_free(self, task: Task) -> bool:
+        trial = self.trial(task)
+        return trial is None or trial.status == Status.RELEASED
 
     def _is_spare(self, evaluation: Evaluation) -> bool:
         with self.reading() as standing:
@@ -281,21 +308,20 @@ class Ledger:
     ) -> int:
         number = len(self.store.rows.evaluations) + 1
         cost = 0.0 if origin in (Origin.IMPORTED, Origin.CONTROL) else self.price(task)
-        version = self.store.setting("version")
         self.store.add_evaluation(
             Evaluation(
-                number,
-                task.row,
-                attempt,
-                origin,
-                outcome,
-                fault,
-                cost,
-                version,
-                code,
-                time.time(),
-                task.fidelity,
-                task.repeat,
+                number=number,
+                row=task.row,
+                attempt=attempt,
+                origin=origin,
+                outcome=outcome,
+                fault=fault,
+                cost=cost,
+                version=self.store.setting("version"),
+                code=code,
+                time=time.time(),
+                fidelity=task.fidelity,
+                repeat=task.repeat,
             )
         )
         return number

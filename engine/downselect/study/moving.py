@@ -21,28 +21,35 @@ from downselect.study.ledger import Ledger
 if TYPE_CHECKING:
     import networkx as nx
 
-# Fewer new results than this hardly change where the good designs are thought to be.
-MOVE_GROWTH = 1.03
 # The window moves in any case when it holds fewer free graphs than so many batches.
 _BATCHES_IN_RESERVE = 4
 _NO_ROWS = np.zeros(0, int)
 
 
 class Mover:
-    """A move is committed by itself, with how far the study had come. Hold the choose lock."""
+    """Changes the window. Hold the choose lock for this.
+
+    Each move is one transaction. It records the round and the number of results, so that a search
+    that resumes does not move twice.
+    """
 
     def __init__(self, ledger: Ledger, candidates: Candidates, problem: Problem) -> None:
         self._ledger, self._store = ledger, ledger.store
         self._candidates, self._problem = candidates, problem
 
     def move(self, strategy: Strategy, history: History, count: int) -> bool:
-        """Bring new designs into view for a batch of `count`, if that is due. Say if it was."""
+        """Bring new designs into view for a batch of `count`, if that is due. Say if it was.
+
+        It is due as often as the models are refitted, or when few free graphs are left.
+        """
+        from downselect.strategies.fitting import REFIT_GROWTH  # which loads SciPy
+
         with self._store.transaction(write=False):
             now = {"round": self._store.round_count(), "results": history.result_count}
             last = self._store.setting("moved_at") or {"results": 0}
             seed = self._store.setting("seed")
             ranking = self._store.arrays(ArrayGroup.RANKING).get("rows", _NO_ROWS)
-        has_learned = history.result_count > MOVE_GROWTH * last["results"]
+        has_learned = history.result_count > REFIT_GROWTH * last["results"]
         if last == now or not (has_learned or len(history.free) < _BATCHES_IN_RESERVE * count):
             return False
         seen = self._candidates.window
@@ -52,7 +59,7 @@ class Mover:
         random = np.random.default_rng(fold(seed, "window", *now.values()))
         arguments = self._space, self._problem.admit, random, seen, parents, count
         designs, expansions = signals.interruptible(window.draw, *arguments)
-        with self._ledger.store.transaction(), self._ledger.reading() as standing:
+        with self._store.transaction(), self._ledger.reading() as standing:
             moved = seen._replace(expansions=expansions)
             if designs is not None:
                 requested = np.fromiter(standing.rows.requests, int)

@@ -12,17 +12,20 @@ from downselect.base.errors import InputError
 from downselect.evaluation import FULL_FIDELITY, Origin, Stage, Status
 from downselect.graphs.pool import Pool
 from downselect.problem import Problem
-from downselect.storage.store import ArrayGroup
+from downselect.storage.store import ArrayGroup, Store
+from downselect.study.changes import changes_between
 from downselect.study.ledger import Ledger
-from downselect.study.settings import REVISABLE, changes_between
+from downselect.study.settings import REVISABLE
 from downselect.study.standing import KNOWN, OPEN, Trial
+
+_IDS_NAMED = 3  # in a message
 
 
 class Revision(NamedTuple):
     """What a revision changed.
 
     Attributes:
-        changes: A phrase for each setting that changed.
+        changes: A clause for each setting that changed.
         lacking: The evaluated graphs whose results lack a metric that is now needed. They count
             for nothing until they are evaluated again, which `study.fill_in()` asks for.
         cost: What that would cost.
@@ -35,6 +38,27 @@ class Revision(NamedTuple):
     def __str__(self) -> str:
         changed = f"Revised: {'; '.join(self.changes)}." if self.changes else "Nothing changed."
         return f"{changed} {lacking_text(self.lacking, self.cost)}".strip()
+
+
+def revised_problem(problem: Problem, goal: Any, limits: Any, noisy: bool | None) -> Problem:
+    """The problem with those of the changes that are not None. "min" or "max" keeps its metric."""
+    if isinstance(goal, str) and len(problem.goal) == 1:
+        goal = dict.fromkeys(problem.goal, goal)
+    changes = {"goal": goal, "limits": limits, "noisy": noisy}
+    return problem.but(**{name: value for name, value in changes.items() if value is not None})
+
+
+def revise(ledger: Ledger, pool: Pool, problem: Problem, given: Mapping[str, Any]) -> list[str]:
+    """Store the `given` settings, and say what has changed. Hold the run and choose locks."""
+    _check_revisable(ledger, pool, problem)
+    return _store_revision(ledger, given)
+
+
+def check_not_revised(store: Store, settings: Mapping[str, Any]) -> None:
+    """Refuse to go on under `settings` if another process has revised them since they were read."""
+    with store.transaction(write=False):
+        if (store.setting("revisions") or []) != settings["revisions"]:
+            raise InputError("The study has been revised since it was opened. Open it again.")
 
 
 def incomplete(ledger: Ledger) -> list[Trial]:
@@ -53,16 +77,17 @@ def lacking(ledger: Ledger) -> tuple[list[str], float]:
 def lacking_text(ids: list[str], cost: float) -> str:
     if not ids:
         return ""
-    named = ", ".join(map(repr, ids[:3])) + (", ..." if len(ids) > 3 else "")
+    named = ", ".join(map(repr, ids[:_IDS_NAMED])) + (", ..." if len(ids) > _IDS_NAMED else "")
+    which = "1 graph lacks" if len(ids) == 1 else f"{len(ids):,} graphs lack"
     return (
-        f"Graphs whose results lack a metric that is now needed: {len(ids):,} ({named}), with the "
-        f"status error in evaluations.csv. Filling it in costs {cost:,.6g}: use study.fill_in(), "
-        "or downselect redo --lacking."
+        f"{which} a metric that is now needed ({named}). evaluations.csv gives such graphs the "
+        f"status error. Evaluating them again costs {cost:,.6g}: use study.fill_in(), or "
+        "downselect redo --lacking."
     )
 
 
-def check_revisable(ledger: Ledger, pool: Pool, problem: Problem) -> None:
-    """Refuse what the stored graphs and results, which never change, cannot serve."""
+def _check_revisable(ledger: Ledger, pool: Pool, problem: Problem) -> None:
+    """Refuse a problem that does not fit the stored graphs and results."""
     if not problem.noisy and any(trial.request.repeat for trial in ledger.trials(*KNOWN)):
         raise InputError("The study has repeated runs, so it must stay noisy=True (--noisy).")
     out = [t for t in ledger.trials(*OPEN) if t.status == Status.PENDING or t.origin == Origin.USER]
@@ -79,8 +104,8 @@ def check_revisable(ledger: Ledger, pool: Pool, problem: Problem) -> None:
         )
 
 
-def store_revision(ledger: Ledger, given: Mapping[str, Any]) -> list[str]:
-    """Store those of the `given` settings that may be revised. Hold the run and choose locks."""
+def _store_revision(ledger: Ledger, given: Mapping[str, Any]) -> list[str]:
+    """Store those of the `given` settings that may be revised, and drop what they outdate."""
     store = ledger.store
     with store.transaction():
         stored = store.settings()

@@ -1,16 +1,20 @@
 """What must stay the same for a study to resume: its problem, its search and its graphs."""
 
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-from downselect.base import plain
+from downselect.base.checks import whole_number
 from downselect.base.errors import InputError
 from downselect.graphs.pool import Pool
+from downselect.history import Prior
 from downselect.problem import Problem
+from downselect.protocols import Strategy
 from downselect.strategies.plugins import strategy_name
+from downselect.study import priors
 from downselect.study.candidates import object_attributes
+from downselect.study.changes import changes_between
 
 DEFAULT_TOP_K = 100
 REVISABLE = ("goal", "limits", "top_k", "known", "noisy", "space", "cost", "cheaper")
@@ -26,12 +30,10 @@ def check_settings(path: Path | None, stored: Mapping[str, Any], given: Mapping[
 
 def unrevisable(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
     """The `given` settings that no revision can change. Only an open space can become another."""
-    free = [name for name in REVISABLE if name != "space" or (stored[name] and given.get(name))]
-    return {name: given[name] for name in given if name not in free}
-
-
-def changes_between(stored: Mapping[str, Any], given: Mapping[str, Any]) -> list[str]:
-    return [change for name in given for change in _changes(name, stored[name], given[name])]
+    revisable = set(REVISABLE)
+    if not (stored["space"] and given.get("space")):
+        revisable.remove("space")
+    return {name: given[name] for name in given if name not in revisable}
 
 
 def check_pool(path: Path | None, first: Pool, whole: Pool, given: Pool) -> None:
@@ -45,7 +47,8 @@ def check_pool(path: Path | None, first: Pool, whole: Pool, given: Pool) -> None
         (given.ids[whole.digests[rows] != given.digests], "changed"),
     ):
         if len(ids):
-            _refuse(path, f"in the pool, graph {str(ids[0])!r} is {what}, of {len(ids):,} such")
+            others = f", like {len(ids) - 1:,} more" if len(ids) > 1 else ""
+            _refuse(path, f"in the pool, graph {str(ids[0])!r} is {what}{others}")
 
 
 def _refuse(path: Path | None, changes: str, more: str = "") -> NoReturn:
@@ -55,19 +58,22 @@ def _refuse(path: Path | None, changes: str, more: str = "") -> NoReturn:
     )
 
 
-def _changes(name: str, before: Any, after: Any) -> Iterator[str]:
-    if isinstance(before, dict) and isinstance(after, dict):
-        for key in sorted(before.keys() | after.keys()):
-            yield from _changes(f"{name}[{key!r}]", before.get(key), after.get(key))
-    elif _comparable(before) != _comparable(after):
-        yield f"{name} was {before!r:.120} and is now {after!r:.120}"
-
-
-def _comparable(value: Any) -> str:
-    """Text that is the same for 1 and 1.0, and for a tuple and a list."""
-    if isinstance(value, list | tuple):
-        return str([_comparable(item) for item in value])
-    return plain.dumps(int(value) if isinstance(value, float) and value.is_integer() else value)
+def given_settings(
+    problem: Problem,
+    top_k: int | None = None,
+    seed: int | None = None,
+    strategy: str | Strategy | None = None,
+    earlier: Sequence[Prior] | None = None,
+) -> dict[str, Any]:
+    """The problem's settings, and those of a study's arguments that were not left out."""
+    arguments = {
+        "top_k": None if top_k is None else whole_number("top_k", top_k, 1),
+        "seed": None if seed is None else whole_number("seed", seed, 0),
+        "strategy": None if strategy is None else strategy_name(strategy),
+        "prior": None if earlier is None else list(map(priors.summary, earlier)),
+    }
+    given = {name: value for name, value in arguments.items() if value is not None}
+    return problem.settings() | given
 
 
 def first_settings(problem: Problem, prior_count: int) -> dict[str, Any]:
@@ -84,5 +90,5 @@ def first_settings(problem: Problem, prior_count: int) -> dict[str, Any]:
         "reference": problem.reference,
         "evaluator": problem.evaluator_name,
         "version": problem.version,
-        "code_settled_for": problem.version,
+        "code_settled_for": problem.version,  # the version under which edits need no check
     }

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -14,23 +14,25 @@ from downselect.base.errors import InputError
 from downselect.evaluation import Holder, Origin, Stage, Status, Task
 from downselect.fidelity import WHOLE_PLACE_COST
 from downselect.graphs.pool import Pool
-from downselect.history import History, Prior
+from downselect.history import History
 from downselect.problem import Problem
 from downselect.protocols import Recall, Strategy
 from downselect.storage.folder import Folder, Lock
-from downselect.strategies.plugins import strategy_name, suggested_or
+from downselect.strategies.plugins import suggested_or
 from downselect.study import priors, revising, stored_code
 from downselect.study.batching import default_batch
-from downselect.study.candidates import FIRST_PART, Candidates, Prices
+from downselect.study.candidates import FIRST_PART, Candidates
+from downselect.study.changes import changes_between
 from downselect.study.choosing import Chooser
 from downselect.study.judging import interpret
 from downselect.study.ledger import Ledger
+from downselect.study.prices import Prices
 from downselect.study.revising import Revision
 from downselect.study.settings import (
-    changes_between,
     check_pool,
     check_settings,
     first_settings,
+    given_settings,
     unrevisable,
 )
 from downselect.study.standing import FINISHED, OPEN, Trial
@@ -80,14 +82,8 @@ class Study:
     ) -> None:
         if not isinstance(problem, Problem):
             raise InputError(f"Expected a ds.Problem, not a {type(problem).__name__}.")
-        earlier, strategy = _priors(prior), suggested_or(strategy, problem)
-        arguments = {
-            "top_k": None if top_k is None else whole_number("top_k", top_k, 1),
-            "seed": None if seed is None else whole_number("seed", seed, 0),
-            "strategy": None if strategy is None else strategy_name(strategy),
-            "prior": None if prior is None else list(map(priors.summary, earlier)),
-        }
-        given = problem.settings() | {k: v for k, v in arguments.items() if v is not None}
+        earlier, strategy = priors.gathered(prior, Study), suggested_or(strategy, problem)
+        given = given_settings(problem, top_k, seed, strategy, None if prior is None else earlier)
         choice = OnChange.of(on_change)
         tolerances = None if tolerance is None else problem.tolerances(tolerance)
 
@@ -96,7 +92,9 @@ class Study:
             folder.open()
         else:
             pools = {FIRST_PART: problem.pool, **priors.as_pools(earlier)}
-            folder.create(first_settings(problem, len(earlier)) | given, pools)
+            source = stored_code.source_of(strategy or problem.strategy, problem)
+            first = first_settings(problem, len(earlier)) | {"strategy_source": source}
+            folder.create(first | given, pools)
         self.candidates = Candidates(folder)
         self._attach(folder, problem)
         held_to = unrevisable(self.settings, given) if revise else given
@@ -108,8 +106,11 @@ class Study:
         if changes_between(self.settings, given):
             log.warning("%s", self._revise(problem, given))
         if tolerances is not None and tolerances != self.settings.get("tolerance", {}):
-            with self.store.transaction():
-                self.store.set(tolerance=tolerances, recall=None, outlook_basis=None)
+            self._set(tolerance=tolerances, recall=None, outlook_basis=None)
+        if strategy is not None:
+            source = stored_code.source_of(strategy, problem)
+            if source != self.settings.get("strategy_source"):
+                self._set(strategy_source=source)
         if choice:
             self.check_version()
 
@@ -136,6 +137,11 @@ class Study:
         with self.store.transaction(write=False):
             self.settings = self.store.settings()
 
+    def _set(self, **settings: Any) -> None:
+        with self.store.transaction():
+            self.store.set(**settings)
+        self.settings |= settings
+
     @property
     def pool(self) -> Pool:
         """The problem's graphs, then those added since. For an open space, those in view."""
@@ -147,10 +153,7 @@ class Study:
 
     @property
     def default_batch(self) -> int:
-        """A twelfth of the results so far or a tenth of `top_k`, within 10 to 250.
-
-        In a small pool it is less. It never depends on timing, so a seeded search repeats.
-        """
+        """The batch if none is named. It never depends on timing, so a seeded search repeats."""
         results = self.count(Status.OK, Status.FAILED)
         if self.problem.cheaper:  # a very cheap screening takes only a part of a place in a batch
             places = self.spent / self.problem.costs(self.pool).mean() / WHOLE_PLACE_COST
@@ -177,9 +180,9 @@ class Study:
     @property
     def strategy(self) -> Strategy:
         if self._strategy is None or isinstance(self._strategy, str):
-            if stored_code.needs_problem(self.settings["strategy"], self.problem):
+            if stored_code.needs_problem(self.settings, self.problem):
                 self.load_code()
-            self._strategy = stored_code.strategy_of(self.settings["strategy"], self.problem)
+            self._strategy = stored_code.strategy_of(self.settings, self.problem)
         return self._strategy
 
     def trials(self, *statuses: Status) -> list[Trial]:
@@ -210,13 +213,13 @@ class Study:
         return graphs
 
     @signals.guarded
-    def hand_out(self, count: int | None = None) -> list[Trial]:
-        """`ask`, but for the trials in the place of their graphs."""
-        with self._asking(count) as trials:
+    def hand_out(self, count: int | None = None, first: Sequence[Task] = ()) -> list[Trial]:
+        """Like `ask`, but it returns the trials. The queued tasks `first` come before the rest."""
+        with self._asking(count, first) as trials:
             return trials
 
     @contextmanager
-    def _asking(self, count: int | None) -> Iterator[list[Trial]]:
+    def _asking(self, count: int | None, first: Sequence[Task] = ()) -> Iterator[list[Trial]]:
         """Hand out trials. They stay queued if the block raises."""
         count = self.default_batch if count is None else whole_number("count", count, 0)
         self.check_version()
@@ -228,7 +231,7 @@ class Study:
                 if not self._choose(short):
                     break
             with self.store.transaction():
-                trials = self.ledger.next_queued(count)
+                trials = self.ledger.next_queued(count, first)
                 self.ledger.hand_out(trials, Holder.PERSON)
                 yield trials
 
@@ -283,16 +286,13 @@ class Study:
         self.check_version()
         with self.store.transaction():
             pool, teller = self.pool, Teller(self.ledger, self.problem, correct)
-            statuses = []
-            for row, (_, result) in zip(
-                pool.rows(id for id, _ in pairs).tolist(), pairs, strict=True
-            ):
+            rows, statuses = pool.rows(id for id, _ in pairs).tolist(), []
+            for row, (_, result) in zip(rows, pairs, strict=True):
                 id = str(pool.ids[row])
                 task = teller.task(row, id, fidelity, repeat)
                 outcome = interpret(result, self.problem.required(task.fidelity))
-                statuses.append(
-                    teller.tell(task, id, outcome) or self.ledger.requested(task).status
-                )
+                teller.tell(task, id, outcome)
+                statuses.append(self.ledger.requested(task).status)
             return statuses
 
     @signals.guarded
@@ -312,11 +312,7 @@ class Study:
         with self.store.transaction():
             pool = self.pool
             for row in pool.rows(ids).tolist():
-                trial = self.ledger.trial(Task(row))
-                if trial and trial.status == Status.QUEUED:
-                    self.ledger.change(trial, origin=origin)
-                else:
-                    self.ledger.queue(Task(row), str(pool.ids[row]), origin)
+                self.ledger.enqueue(Task(row), str(pool.ids[row]), origin)
 
     @signals.guarded
     def release(self, ids: Iterable[Any] | None = None) -> list[str]:
@@ -365,12 +361,8 @@ class Study:
 
         `limits={}` lifts all limits. The revision is kept in `result.revisions`.
         """
-        changes = {"goal": goal, "limits": limits, "noisy": noisy}
-        if isinstance(goal, str) and len(self.problem.goal) == 1:
-            changes["goal"] = dict.fromkeys(self.problem.goal, goal)
-        problem = self.problem.but(**{n: v for n, v in changes.items() if v is not None})
-        sizes = {} if top_k is None else {"top_k": whole_number("top_k", top_k, 1)}
-        return self._revise(problem, problem.settings() | sizes)
+        problem = revising.revised_problem(self.problem, goal, limits, noisy)
+        return self._revise(problem, given_settings(problem, top_k))
 
     @signals.guarded
     def fill_in(self) -> list[str]:
@@ -382,8 +374,8 @@ class Study:
 
     def _revise(self, problem: Problem, given: Mapping[str, Any]) -> Revision:
         with self.folder.running(), self.folder.lock(Lock.CHOOSE):
-            revising.check_revisable(self.ledger, self.pool, problem)
-            changes = revising.store_revision(self.ledger, given)
+            revising.check_not_revised(self.store, self.settings)
+            changes = revising.revise(self.ledger, self.pool, problem, given)
             self._attach(self.folder, problem)
         return Revision(changes, *revising.lacking(self.ledger))
 
@@ -402,7 +394,10 @@ class Study:
         from downselect.analysis.result import Result
 
         if refresh:
-            self.refresh()
+            try:
+                self.refresh()
+            except stored_code.StrategyMissing as missing:
+                log.warning("The shortlist and the recall are the last ones made. %s", missing)
         result = Result(self)
         if refresh and self.path:
             result.save_tables()
@@ -432,18 +427,3 @@ class Study:
 
 def _ids(trials: Iterable[Trial]) -> list[str]:
     return list(dict.fromkeys(trial.id for trial in trials))
-
-
-def _priors(prior: Any) -> list[Prior]:
-    """The priors for the argument `prior=`: one or several studies, results or folders."""
-    if prior is None:
-        return []
-    if isinstance(prior, Prior):
-        return [prior]
-    if isinstance(prior, str | PathLike):
-        return _priors(Study.open(prior))
-    if isinstance(study := getattr(prior, "study", prior), Study):
-        return [priors.prior_of(study.pool, study.history())]
-    if isinstance(prior, Iterable) and not isinstance(prior, Mapping):
-        return [each for source in prior for each in _priors(source)]
-    raise InputError(f"prior= takes studies, results or their folders, not {prior!r:.80}.")

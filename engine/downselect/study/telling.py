@@ -1,6 +1,7 @@
 """What happens to a result that a person tells, as opposed to one that a run collects."""
 
 import logging
+from pathlib import Path
 
 from downselect.base.checks import whole_number
 from downselect.base.errors import InputError
@@ -21,7 +22,7 @@ from downselect.study.ledger import MACHINE_TRIES, Ledger
 from downselect.study.standing import KNOWN, Trial
 
 UNREADABLE = (Symptom.AMBIGUOUS, Symptom.MISSING_METRIC, Symptom.NO_RESULT)
-MOST_REPEATS = 1_000_000
+MOST_REPEATS = 1_000_000  # a larger number is a slip, such as a value in the wrong column
 _AWAITED = (Status.PENDING, Status.QUEUED, Status.ERROR)
 
 log = logging.getLogger("downselect")
@@ -37,10 +38,14 @@ class Teller:
         self._ledger, self._problem, self._correct = ledger, problem, correct
         self._told: set[Task] = set()
 
-    def task(self, row: int, id: str, fidelity: str | None, repeat: int | None) -> Task:
-        """What a result answers. Whatever it does not say is taken from the graph's request."""
-        trials = self._ledger.trials_of(row)
-        fidelity = self._level(id, trials) if fidelity is None else fidelity
+    def task(
+        self, row: int, id: str, fidelity: str | None, repeat: int | None, file: Path | None = None
+    ) -> Task:
+        """What a result answers. Whatever it does not say is taken from the graph's request.
+
+        `file` is the one that the result was read from, if any.
+        """
+        fidelity = self._level(row, id, file) if fidelity is None else fidelity
         if fidelity not in self._problem.levels:
             levels = ", ".join(self._problem.levels)
             raise InputError(f"Graph {id!r}: there is no level {fidelity!r}. There are: {levels}.")
@@ -52,7 +57,7 @@ class Teller:
             if (repeat := whole_number("repeat", repeat, 0)) > MOST_REPEATS:
                 raise InputError(f"Graph {id!r}: a repeat is at most {MOST_REPEATS:,}.")
             return Task(row, fidelity, repeat)
-        runs = [trial for trial in trials if trial.request.fidelity == FULL_FIDELITY]
+        runs = [t for t in self._ledger.trials_of(row) if t.request.fidelity == FULL_FIDELITY]
         if self._correct and (known := [trial for trial in runs if trial.status in KNOWN]):
             if len(known) > 1:
                 raise InputError(
@@ -62,10 +67,16 @@ class Teller:
         waiting = (t.task for status in _AWAITED for t in runs if t.status == status)
         return next(waiting, None) or self._ledger.next_run(row)
 
-    def _level(self, id: str, trials: list[Trial]) -> str:
+    def _level(self, row: int, id: str, file: Path | None) -> str:
         """The level at which a graph is out or, failing that, was last handed out."""
-        requests = [each for trial in trials for each in self._ledger.requests_for(trial.task)]
-        handed_out = [request for request in requests if request.holder]
+        trials = self._ledger.trials_of(row)
+        handed_out = [request for request in self._ledger.requests_of(row) if request.holder]
+        # A file may be an old one that is told again, with a cheap value for a graph now in full.
+        if file and len(levels := {request.fidelity for request in handed_out}) > 1:
+            raise InputError(
+                f"{file}: graph {id!r} has been handed out at {len(levels)} levels. Keep the "
+                "column fidelity of the table that ask wrote."
+            )
         if self._correct and any(request.fidelity != FULL_FIDELITY for request in handed_out):
             raise InputError(f"Graph {id!r} has a cheap result. Name the fidelity to correct.")
         out = {trial.request.fidelity for trial in trials if trial.status == Status.PENDING}
@@ -97,7 +108,7 @@ class Teller:
                 _machine_failed(ledger, ledger.record(task, attempt, outcome, fault))
         elif trial.status not in KNOWN:
             ledger.record(task, attempt, outcome, fault)
-        elif not repeats(trial.outcome, outcome, self._correct):
+        elif not says_nothing_new(trial.outcome, outcome, self._correct):
             # Two results for one graph in one call do not correct each other.
             if not self._correct or task in self._told:
                 level = f" That is at the level {task.fidelity!r}; name the fidelity of another."
@@ -129,8 +140,8 @@ class Teller:
         )
 
 
-def repeats(earlier: Outcome, outcome: Outcome, correct: bool) -> bool:
-    """Whether a result says nothing new. A correction may change only the extras."""
+def says_nothing_new(earlier: Outcome, outcome: Outcome, correct: bool) -> bool:
+    """Whether a result equals an earlier one. For a correction, its extras must be equal too."""
     return same_result(earlier, outcome) and (not correct or earlier.extras == outcome.extras)
 
 

@@ -98,8 +98,8 @@ def draw(
 def parents_of(window: Window, history: History, ranking: np.ndarray) -> np.ndarray:
     """The best results and the best candidates by turns, in the order in which to edit them.
 
-    A graph's place counts from `top_k`, and doubles each time that it has been edited. So the best
-    one has its second turn only when the whole top has had its first.
+    They are sorted by (top_k + rank) · 2^expansions, with ranks from 0. So the best graph is
+    edited a second time only after the whole top has been edited once.
     """
     results = history.rows[best_first(history.target)]
     results = results[np.isin(results, history.rows[history.ok])]

@@ -189,7 +189,7 @@ def test_a_study_opened_without_its_space_takes_results_and_says_why_it_cannot_a
     assert len(opened.result().top) == 3
     with pytest.raises(ds.InputError, match="does not know where its code is"):
         opened.ask(3)
-    with pytest.raises(ds.InputError, match="holds another study: space"):
+    with pytest.raises(ds.InputError, match="holds another study: the space"):
         ds.Study(ds.Problem(Chains(5), goal="max"), path=tmp_path)
     assert ds.Study(ds.Problem(Chains(5), goal="max"), path=tmp_path, revise=True).spent == 3
 

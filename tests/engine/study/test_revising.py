@@ -28,7 +28,7 @@ def test_a_change_is_refused_without_revise_and_kept_with_it(problem, value, tmp
     settings = {"batch": 10, "strategy": process(), "path": tmp_path}
     ds.search(problem, budget=55, top_k=10, **settings)
     limited = problem.but(limits={"size": (None, 6)})
-    with pytest.raises(ds.InputError, match=r"limits\['size'\] was None.*revise=True"):
+    with pytest.raises(ds.InputError, match=r"size had no limit and must.*revise=True"):
         ds.search(limited, budget=60, **settings)
     with pytest.raises(ds.InputError, match="seed was 0") as refusal:
         ds.search(limited, budget=60, seed=1, revise=True, **settings)
@@ -83,6 +83,8 @@ def test_results_are_judged_anew_and_other_handles_notice(graphs, tmp_path):
     assert table["status"].tolist() == ["failed", "ok"] and table["fault"].iloc[1] == ""
     with pytest.raises(ds.InputError, match="revised since it was opened"):
         study.ask(1)
+    with pytest.raises(ds.InputError, match="revised since it was opened"):
+        study.revise(top_k=3)  # which would bring its old goal back
 
 
 def test_a_tolerance_may_change_at_any_time_and_needs_units(graphs, tmp_path):
@@ -94,3 +96,21 @@ def test_a_tolerance_may_change_at_any_time_and_needs_units(graphs, tmp_path):
         ds.Study(problem.but(goal={"a": "max", "b": "min"}), tolerance=0.5)
     with pytest.raises(ds.InputError, match="0 or more"):
         ds.Study(problem, tolerance=-1)
+
+
+def test_a_result_that_is_completed_by_hand_is_not_blamed_on_the_machine(graphs):
+    study = ds.Study(ds.Problem(graphs(3), goal={"a": "max"}), strategy="random")
+    study.tell("g0", {"a": 1})
+    study.revise(goal={"b": "max"})
+    study.tell("g0", {"a": 1, "b": 2})
+    assert study.result().attempts["verdict"].tolist() == ["redone", ""]
+
+
+def test_changes_are_told_in_sentences(graphs):
+    study = ds.Study(ds.Problem(graphs(3), goal={"a": "max"}, limits={"b": (None, 3)}))
+    assert str(study.revise(goal={"a": "min", "c": "max"}, limits={"d": (1, 2.5)}, noisy=True)) == (
+        "Revised: the goal was to maximise a and is now to minimise a and maximise c; "
+        "b had to be at most 3 and now has no limit; "
+        "d had no limit and must now be between 1 and 2.5; "
+        "the evaluator was exact and is now noisy."
+    )

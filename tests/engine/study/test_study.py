@@ -142,9 +142,9 @@ def test_a_changed_study_is_refused_and_untouched(study, problem, graphs):
     altered = graphs(30)
     altered[4].nodes[0]["label"] = "z"
     for changed, more, message in [
-        (problem.but(goal="max"), {}, r"goal\['value'\] was 'min' and is now 'max'"),
-        (problem.but(options={"load": 3}), {}, r"options\['load'\]"),
-        (problem.but(limits={"value": (0, 1)}), {}, "limits"),
+        (problem.but(goal="max"), {}, "to minimise value and is now to maximise value"),
+        (problem.but(options={"load": 3}), {}, "the option load was not set and is now 3"),
+        (problem.but(limits={"value": (0, 1)}), {}, "must now be between 0 and 1"),
         (problem.but(graphs=altered), {}, "'g4' is changed"),
         (problem.but(graphs=graphs(29)), {}, "'g29' is missing"),
         (problem.but(graphs=graphs(31)), {}, "'g30' is new"),

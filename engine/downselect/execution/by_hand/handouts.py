@@ -6,7 +6,7 @@ from typing import Any
 
 from downselect.base.checks import unused
 from downselect.base.errors import InputError
-from downselect.evaluation import FULL_FIDELITY, Request, Status
+from downselect.evaluation import FULL_FIDELITY, Request, Status, Task
 from downselect.execution.jobs import Label, make_job
 from downselect.formats import sheets
 from downselect.study.standing import FINISHED, Trial
@@ -23,7 +23,7 @@ def hand_out(study: Study, count: int | None, named: list[str]) -> list[Trial]:
     if named:
         study.enqueue(named)
         count = len(set(named)) if count is None else count
-    return study.hand_out(count)
+    return study.hand_out(count, first=[Task(row) for row in study.pool.rows(named).tolist()])
 
 
 def write_handout(study: Study, trials: list[Trial], table: Path | None, jobs: Path | None) -> None:

@@ -19,6 +19,7 @@ _RETRY_WORDS = ("retry", "error")
 _STATUS_WORDS = ("", "ok", "pending", *FAILED_WORDS, *_RETRY_WORDS)
 # The columns of `ask`'s table and of evaluations.csv that are no metrics.
 _BOOKKEEPING = ("id", "status", "reason", "seconds", "round", "origin", "job", "smiles")
+# Those of evaluations.csv whose names a user's own table may use for a metric.
 _MORE_BOOKKEEPING = ("fault", "fidelity", "repeat", "version", "cost")
 # A spreadsheet keeps this many digits of a number.
 _DIGITS = 15

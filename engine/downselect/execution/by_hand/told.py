@@ -21,7 +21,7 @@ from downselect.study.judging import interpret, same_result
 from downselect.study.ledger import NO_ATTEMPT, Ledger
 from downselect.study.standing import KNOWN
 from downselect.study.study import Study
-from downselect.study.telling import UNREADABLE, Teller, repeats
+from downselect.study.telling import UNREADABLE, Teller, says_nothing_new
 
 # A spreadsheet may save a number with only the six digits that it shows.
 _ROUNDING = 1e-5
@@ -80,11 +80,11 @@ def tell_files(study: Study, paths: Iterable[Path], correct: bool) -> Summary:
         lines = Counter(each.file for each in told)
         for each in told:
             id, fate = str(study.pool.ids[each.row]), _Fate.TELL
-            _check_level_is_clear(ledger, each, id)
-            task = teller.task(each.row, id, each.fidelity, each.repeat)
+            task = teller.task(each.row, id, each.fidelity, each.repeat, each.file)
             outcome = interpret(each.result, problem.required(task.fidelity))
             if each.attempt is not None:
                 fate = _fate_of_job(ledger, each, outcome, correct)
+            # Correcting one line of a table must not bring back a withdrawn result in another.
             elif not correct or (lines[each.file] > 1 and not _has_result(ledger, task)):
                 is_any_run = problem.noisy and each.repeat is None
                 before = _told_before(ledger, task, outcome, matched if is_any_run else None)
@@ -145,32 +145,23 @@ def _fate_of_job(ledger: Ledger, told: Told, outcome: Outcome, correct: bool) ->
     if attempt > len(requests):
         raise InputError(f"{told.file.parent} is a job that this copy of the study never gave out.")
     answers = [each for each in ledger.evaluations_of(told.row) if each.attempt == attempt]
-    if any(repeats(each.outcome, outcome, correct) for each in answers):
+    if any(says_nothing_new(each.outcome, outcome, correct) for each in answers):
         return _Fate.PASS_OVER
     is_late = ledger.is_late(requests[attempt - 1], outcome)
     return _Fate.KEEP_AS_SPARE if is_late else _Fate.TELL
 
 
-def _check_level_is_clear(ledger: Ledger, told: Told, id: str) -> None:
-    """An old table without its levels would give a cheap value as the full one."""
-    levels = {request.fidelity for request in ledger.requests_of(told.row) if request.holder}
-    if told.fidelity is None and len(levels) > 1:
-        raise InputError(
-            f"{told.file}: graph {id!r} has been handed out at {len(levels)} levels. Keep the "
-            "column fidelity of the table that ask wrote."
-        )
-
-
 def _has_result(ledger: Ledger, task: Task) -> bool:
-    """Only then is there anything to correct. A table that is corrected in one line must not
-    bring back a result that was withdrawn in another."""
     trial = ledger.trial(task)
     return trial is not None and trial.status in KNOWN
 
 
 def _told_before(ledger: Ledger, task: Task, outcome: Outcome, matched: set[int] | None) -> bool:
-    """Whether the task has had this result. With `matched`, any run of the graph at that level
-    will do, but each only once: two noisy runs may be equal."""
+    """Whether the task has had this result.
+
+    For a noisy result that names no run, `matched` holds the evaluations that other lines have
+    matched. Any other run of the graph may then match, but only once, as two runs may be equal.
+    """
     for each in ledger.evaluations_of(task.row):
         is_candidate = each.task == task if matched is None else each.number not in matched
         is_equal = each.fidelity == task.fidelity and same_result(each.outcome, outcome, _ROUNDING)

@@ -205,3 +205,10 @@ def test_correcting_one_line_does_not_bring_back_a_withdrawn_one(study):
     Path("fixed.csv").write_text("id,J\nb,1\nc,3\n")
     tell_files(study, [Path("fixed.csv")], correct=True)
     assert study.pending == ["b"] and study.result(refresh=False).top["J"].tolist() == [3]
+
+
+def test_a_graph_that_is_asked_for_by_name_comes_before_all_that_is_queued(graphs):
+    study = ds.Study(ds.Problem(graphs(9), goal="min"), strategy="random")
+    study.enqueue(["g1", "g2"])
+    assert [trial.id for trial in hand_out(study, None, ["g7"])] == ["g7"]
+    assert [trial.id for trial in hand_out(study, 2, ["g2"])] == ["g2", "g1"]
