@@ -8,10 +8,12 @@ A run, from the outside in:
     budget           what may still be spent
     clock            the limit on wall time
     flight           starts each evaluation, and hands its outcome to the fault policy
-    faults           the fault policy, which stores each outcome with its blame; on `evidence`
+    faults           the fault policy, which stores each outcome and says whose fault a failure is
+    failure_kinds    the kinds of failure that have proved to be the design's
+    streaks          failures in a row, which point to the machine or to one worker
     supervising      decides when a level's failures call for a control, a repeat or a stop
     controls         evaluates graphs again to test the machine, and waits out an outage
-    evaluator_check  notices that the evaluator was edited
+    evaluator_check  tests an evaluator that was edited; `evaluator_watch` notices the edit
     stopping         the reasons to stop
 
 Where an evaluation happens:

@@ -5,6 +5,7 @@ import re
 import time
 from collections import defaultdict, deque
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import timedelta
 from numbers import Real
 from typing import Any
@@ -14,13 +15,17 @@ import psutil
 from downselect.base.errors import InputError
 from downselect.study.standing import Trial
 
-# Kept back for the tables and the report: this share of the limit, and no more than so long.
-MARGIN_SHARE, MOST_MARGIN_SECONDS = 0.1, 120.0
+# This share of the limit is kept back for the tables and the report, up to a maximum.
+MARGIN_SHARE = 0.1
+MOST_MARGIN_SECONDS = 120.0
 # An evaluation is expected to take as long, for its cost, as the slowest of so many recent ones.
 _RECENT = 20
 # An evaluation that takes this share of a whole run and does not end would block every later run.
 OVERRUN_SHARE = 0.5
+_INSTANT_SECONDS = 1e-3  # for a limit that has passed already, since a limit must be positive
 _SLURM_DAYS = re.compile(r"^(\d+)-")  # as in 2-12:00:00
+# pandas passes over commas and spaces, and would read both "1,5h" and "1 5h" as 15 hours.
+_SPLIT_NUMBER = re.compile(r"[\d.][,\s]+[\d.]")
 
 
 class TimeIsUp(Exception):
@@ -57,22 +62,26 @@ class Clock:
 
 def left_of_process(limit: Any) -> float:
     """A time limit as seconds, less the time since this process began."""
-    return max(seconds_in(limit) - (time.time() - psutil.Process().create_time()), 1e-3)
+    return max(seconds_in(limit) - (time.time() - psutil.Process().create_time()), _INSTANT_SECONDS)
 
 
 def seconds_in(limit: Any) -> float:
     """A time limit as seconds: from a number, a `timedelta`, or text such as "11h30m"."""
-    import pandas as pd
-
-    try:
-        if isinstance(limit, timedelta):
-            limit = limit.total_seconds()
-        if isinstance(limit, str) and not limit.replace(".", "", 1).isdigit():
-            limit = pd.Timedelta(_SLURM_DAYS.sub(r"\1 days ", limit)).total_seconds()
-        if isinstance(limit, Real | str) and limit is not True and 0 < float(limit) < math.inf:
-            return float(limit)
-    except ValueError:
-        pass
+    with suppress(ValueError):
+        seconds = _seconds_in_text(limit.strip()) if isinstance(limit, str) else limit
+        if isinstance(seconds, timedelta):
+            seconds = seconds.total_seconds()
+        if isinstance(seconds, Real) and seconds is not True and 0 < float(seconds) < math.inf:
+            return float(seconds)
     raise InputError(
         f'time_limit takes seconds, or text such as "11h30m" or "12:00:00", not {limit!r}.'
     )
+
+
+def _seconds_in_text(text: str) -> float:
+    import pandas as pd
+
+    has_units = re.search("[a-zA-Z:]", text)
+    if not has_units or _SPLIT_NUMBER.search(text):
+        return float(text)  # which refuses a split number
+    return pd.Timedelta(_SLURM_DAYS.sub(r"\1 days ", text)).total_seconds()

@@ -19,14 +19,17 @@ from downselect.study.study import Study
 CONTROL_GRAPHS = 3
 # A simulator takes its licence as it starts, well within this time.
 _HEAD_START_SECONDS = 10.0
-# How an evaluator fails that makes a folder for each graph, and meets a graph for the second time.
+# An evaluator that makes a folder for each graph fails like this when it meets a graph again.
 _RAN_BEFORE = re.compile(r"FileExistsError|file exists|already exists", re.I)
 
 log = logging.getLogger("downselect")
 
 
 class Controls:
-    """No new evaluation starts while one of these methods runs. Those under way go on."""
+    """Runs the controls and repeats of one level.
+
+    No new evaluation starts while one of these methods runs. Those under way go on.
+    """
 
     def __init__(
         self,

@@ -58,7 +58,7 @@ class EvaluatorCheck:
             accepted = self._store.setting("accepted_code") or {}
         if reloaded or self.code not in accepted.values():
             old = [trial for trial in self._in_full(*FINISHED) if trial.from_runner]
-            if old and not self._is_vouched_for(old):
+            if old and not self._needs_no_controls(old):
                 self._compare(old, control)
             accepted = {"fresh": self.code}
         problem = self._study.problem
@@ -69,8 +69,8 @@ class EvaluatorCheck:
                 self._store.set(reference=problem.reference)
         self._verified = True
 
-    def note_state(self) -> None:
-        """After a run: what an evaluator changed in itself, such as a counter, is no edit."""
+    def accept_own_changes(self) -> None:
+        """After a run, accept what the evaluator has changed in itself, such as a counter."""
         if self._verified and (digest := self._watch.digest_after_run()):
             with self._store.transaction():
                 accepted = self._store.setting("accepted_code")
@@ -80,8 +80,12 @@ class EvaluatorCheck:
         """Only the full evaluator is watched, since no cheap result is ever reported as best."""
         return [t for t in self._study.trials(*statuses) if t.request.fidelity == FULL_FIDELITY]
 
-    def _is_vouched_for(self, old: list[Trial]) -> bool:
-        """Whether the user's word, or the little that format 1 kept, says that nothing changed."""
+    def _needs_no_controls(self, old: list[Trial]) -> bool:
+        """Whether the old results stand although the digest has changed.
+
+        They do if the `version` is the same, or if the user accepts them. Format 1 kept no digest,
+        so its results stand if the evaluator's name is the same.
+        """
         problem = self._study.problem
         with self._store.transaction(write=False):
             settled_for, name = map(self._store.setting, ("code_settled_for", "evaluator"))
@@ -93,6 +97,7 @@ class EvaluatorCheck:
         return self._study.on_change == OnChange.ACCEPT
 
     def _compare(self, old: list[Trial], control: Control) -> None:
+        """Evaluate some of the `old` results again, and act on whether they agree."""
         repeats = [(trial, control(trial.task)) for trial in self._samples(old)]
         if repeats and self._stop_watching_outputs() and self._files_are_as_before():
             return

@@ -25,11 +25,15 @@ class EvaluatorWatch:
         description: The digest of the function or of the command's words, and of each script.
     """
 
-    def __init__(self, evaluate: Any, outputs: Iterable[str], imports_afresh: bool) -> None:
+    def __init__(
+        self, evaluate: Any, outputs: Iterable[str] = (), imports_afresh: bool = False
+    ) -> None:
+        """`outputs` are files that the command names but writes, which do not count."""
         self._evaluate, self._outputs = evaluate, set(outputs)
         self._modules: dict[Path, str] = {}
         if isinstance(evaluate, Command):
-            self._own, self._scripts = repr(evaluate.words), evaluate.files
+            self._scripts = evaluate.files
+            self._own = _without_folders(evaluate.words, self._scripts)
         else:
             reached = reach(evaluate)
             self._own, self._scripts = reached.digest, reached.scripts
@@ -79,6 +83,13 @@ class EvaluatorWatch:
         if reached.imported != self._imported:
             return None
         return _digest_of(self.description | {"": reached.digest})
+
+
+def _without_folders(words: list[str], files: list[Path]) -> str:
+    """A command with only the names of its files, so that moving them changes no digest."""
+    for file in files:
+        words = [word.replace(str(file), file.name) for word in words]
+    return repr(words)
 
 
 def _digest_of(description: dict[str, str]) -> str:

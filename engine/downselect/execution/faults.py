@@ -16,40 +16,23 @@ The *other workers* test a worker. If only one keeps failing, its failures are w
 """
 
 import itertools
-import logging
 import math
 import time
-from collections import defaultdict
 from typing import NamedTuple
 
 from downselect.evaluation import Fault, Origin, Outcome, Request, Ruling, Status, Symptom, Task
-from downselect.execution.evidence import KindRecord, Tally, WorkerRecord, streak_probability
+from downselect.execution.failure_kinds import NEVER_THE_DESIGNS, FailureKinds
+from downselect.execution.streaks import Tally, WorkerStreaks, streak_probability
 from downselect.study.ledger import MACHINE_TRIES, Ledger
 from downselect.study.standing import FINISHED, Trial
 
 # A streak that chance would give less often than this calls for a control. That is also about the
 # most that such controls add to a calm run.
 UNLIKELY = 0.002
-# Calling a worker broken repeats its whole streak, so that takes far stronger evidence.
-UNLIKELY_FOR_A_WORKER = 1e-4
-# How often a graph must fail to be a bad design. Twice would let through a machine that fails just
-# after each success, as when a licence is slow to come back.
-STRIKES = 3
-# A kind that comes and goes could strike by chance. It takes one more strike for each time that it
-# was the machine's, up to this many in all.
+# A graph that has failed this often is a bad design, whatever else is known of its failures.
 MOST_STRIKES = 11
-# The share of the budget that may go on proving kinds one by one. Messages may differ for every
-# graph, so past it a new kind is believed if others of its family (type or exit status) are proved.
-PROOF_ALLOWANCE = 0.01
-PROOFS_FOR_A_FAMILY = 2
 # A scheduler's signal may reach the simulators this long before it reaches the run.
 SIGNAL_LAG_SECONDS = 10.0
-_NEVER_THE_DESIGNS = (Symptom.RETRY, Symptom.INTERRUPTED)
-_NEVER_BELIEVED = (*_NEVER_THE_DESIGNS, Symptom.KILLED, Symptom.AMBIGUOUS)
-
-Family = tuple[Symptom | None, str]
-
-log = logging.getLogger("downselect")
 
 
 class _Failure(NamedTuple):
@@ -81,16 +64,14 @@ class FaultPolicy:
         """Forget all but what the study's rows say, as after a change of evaluator."""
         self.tally = Tally()
         self.given_up: list[Trial] = []
-        self._kinds: dict[str, KindRecord] = defaultdict(KindRecord)
-        self._family_proofs: dict[int | None, Family] = {}  # by the evaluation's number
-        self._workers: dict[str, WorkerRecord] = defaultdict(WorkerRecord)
+        self._kinds = FailureKinds(self.budget)
+        self._workers = WorkerStreaks(self.tally)
         self._unwitnessed: list[_Failure] = []
         self._due: list[Trial] = []  # suspects that wait only for their turn to be repeated
         self._repeating: dict[Task, str] = {}  # the kind that each repeat is testing
-        self._excused: dict[Task, str] = {}  # the broken worker on which a graph failed
         self._outage_tick = 0
         self._streak_at_control = 0
-        self._recall_earlier_runs()
+        self._read_earlier_runs()
 
     def tick(self) -> int:
         """The moment at which an evaluation starts, to pass to `record`."""
@@ -120,6 +101,9 @@ class FaultPolicy:
         own = (t for t in self._ledger.trials(*statuses) if t.request.fidelity == self.fidelity)
         return [t for t in own if t.origin != Origin.IMPORTED and not t.is_incomplete]
 
+    def is_broken(self, worker: str) -> bool:
+        return self._workers.is_broken(worker)
+
     def streak_is_unlikely(self) -> bool:
         """Whether to run a control. After one that passed, the streak must first double."""
         tally = self.tally
@@ -137,7 +121,7 @@ class FaultPolicy:
         self._repeating.pop(request.task, None)
         fault = self._blame(outcome, earlier)
         trial = self._ledger.record(request.task, request.attempt, outcome, fault, code)
-        self._learn_from_repeat(trial, earlier)
+        self._kinds.learn_from_repeat(trial, earlier)
         if outcome.status == Status.OK:
             self._succeeded(outcome, started)
         elif trial.from_runner:  # and not a person's result, which came first
@@ -145,7 +129,7 @@ class FaultPolicy:
 
     def machine_worked(self, started: int, worker: str) -> None:
         """An evaluation or a control has worked, so the machine was up after it `started`."""
-        self._workers[worker].is_broken = False
+        self._workers.note_working(worker)
         witnessed = [failure.trial for failure in self._unwitnessed if failure.tick < started]
         self._unwitnessed = [failure for failure in self._unwitnessed if failure.tick > started]
         self._due += [trial for trial in witnessed if trial.fault == Fault.UNKNOWN]
@@ -153,12 +137,11 @@ class FaultPolicy:
 
     def machine_failed(self, outcome: Outcome, victims: list[Trial]) -> None:
         """An outage has shown itself by this outcome. Withdraw its victims among the `doubtful`."""
-        self._kinds[outcome.kind].disproved += 1
+        self._kinds.note_machines_fault(outcome)
         self._withdraw(victims, Ruling.MACHINE_FAULT, outcome.reason)
         self.given_up = []
         self.tally.streak = self._streak_at_control = 0
-        for worker in self._workers.values():
-            worker.streak, worker.latest = 0, []
+        self._workers.end_streaks()
         self.mark_outage()
 
     def mark_outage(self) -> None:
@@ -180,16 +163,15 @@ class FaultPolicy:
         if idle:
             self._repeating.clear()
         for trial in list(self._due):
-            outcome, kind = trial.outcome, self._kinds[trial.outcome.kind]
+            outcome = trial.outcome
             under_way = list(self._repeating.values()).count(outcome.kind)
-            may_be_proved = outcome.symptom not in _NEVER_BELIEVED and kind.proofs_lacking > 0
-            if may_be_proved and under_way >= kind.proofs_lacking:
+            if self._kinds.would_be_proved(outcome, under_way):
                 continue
             self._due.remove(trial)
             if not self._stands(trial):
                 continue
-            if self._is_believed(outcome) and not self._ledger.repeated(trial.task):
-                kind.believed += 1
+            if self._kinds.is_believed(outcome) and not self._ledger.repeated(trial.task):
+                self._kinds.note_believed(outcome)
                 self._ledger.rule(trial, Ruling.BAD_DESIGN)
                 continue
             self._ledger.try_again(trial, Ruling.REPEATED)
@@ -203,55 +185,27 @@ class FaultPolicy:
             return None
         if outcome.symptom.declares_bad_design:
             return Fault.DESIGN
-        if outcome.symptom in _NEVER_THE_DESIGNS:
+        if outcome.symptom in NEVER_THE_DESIGNS:
             return Fault.UNKNOWN
         if outcome.symptom == Symptom.AMBIGUOUS:
             return Fault.DESIGN if self._keep_going else Fault.UNKNOWN
         if self._keep_going and not self.has_worked and not outcome.points_to_machine:
             return Fault.DESIGN
-        if self._has_struck_out(outcome, earlier):
+        if len(earlier) + 1 >= MOST_STRIKES:
             return Fault.DESIGN
-        if self._is_believed(outcome) and not earlier:
-            self._kinds[outcome.kind].believed += 1
+        may_be_the_worker = self._workers.is_unproven(outcome.worker)
+        if self._kinds.has_failed_enough(outcome, earlier) and not may_be_the_worker:
+            return Fault.DESIGN
+        if self._kinds.is_believed(outcome) and not earlier:
+            self._kinds.note_believed(outcome)
             return Fault.DESIGN
         return Fault.UNKNOWN
-
-    def _has_struck_out(self, outcome: Outcome, earlier: list[Outcome]) -> bool:
-        if len(earlier) + 1 >= MOST_STRIKES:
-            return True
-        others_work = any(worker.successes for worker in self._workers.values())
-        if others_work and not self._workers[outcome.worker].successes:
-            return False  # it may be this worker that cannot evaluate anything
-        strikes = 1 + sum(_family(each) == _family(outcome) for each in earlier)
-        return strikes >= STRIKES + self._kinds[outcome.kind].disproved
-
-    def _is_believed(self, outcome: Outcome) -> bool:
-        kind = self._kinds[outcome.kind]
-        if outcome.symptom in _NEVER_BELIEVED:
-            return False
-        if kind.proofs or kind.disproved or outcome.points_to_machine:
-            return not kind.proofs_lacking
-        families = list(self._family_proofs.values())
-        allowance_is_spent = (STRIKES - 1) * len(families) >= PROOF_ALLOWANCE * self.budget
-        return allowance_is_spent and families.count(_family(outcome)) >= PROOFS_FOR_A_FAMILY
-
-    def _learn_from_repeat(self, trial: Trial, earlier: list[Outcome]) -> None:
-        outcome = trial.outcome
-        if earlier and trial.status == Status.FAILED and outcome.status == Status.ERROR:
-            kind = self._kinds[outcome.kind]
-            if not kind.proofs:
-                self._family_proofs[trial.number] = _family(outcome)
-            if earlier[0].kind == outcome.kind:
-                kind.proofs.add(trial.number)
-        elif trial.status == Status.OK:
-            for name in {each.kind for each in earlier}:
-                self._kinds[name].disproved += 1
 
     def _succeeded(self, outcome: Outcome, started: int) -> None:
         self.tally.note_success()
         self._streak_at_control, self.given_up = 0, []
         if not math.isnan(outcome.seconds):  # a result that was looked up is no witness
-            self._workers[outcome.worker].note_success()
+            self._workers.note_success(outcome.worker)
             self.machine_worked(started, outcome.worker)
 
     def _failed(self, trial: Trial, tries: int, started: int) -> None:
@@ -260,56 +214,27 @@ class FaultPolicy:
             self._withdraw([trial], Ruling.MACHINE_FAULT, "it began before an outage ended")
             return
         self.tally.streak += 1
-        if self._is_workers_fault(trial):
+        was_broken = self._workers.is_broken(outcome.worker)
+        if streak := self._workers.note_failure(trial):
+            if not was_broken:
+                self._kinds.note_machines_fault(outcome)
+            self._withdraw(streak, Ruling.MACHINE_FAULT, "its worker was broken")
             return
         if trial.fault == Fault.UNKNOWN and not needs_witness(outcome, tries):
             self._due.append(trial)
             return
-        if outcome.symptom in _NEVER_THE_DESIGNS and tries >= MACHINE_TRIES:
+        if outcome.symptom in NEVER_THE_DESIGNS and tries >= MACHINE_TRIES:
             self._ledger.rule(trial, Ruling.GIVEN_UP)
             trial = trial._replace(fault=Fault.MACHINE)
             self.given_up.append(trial)
         self._unwitnessed.append(_Failure(trial, self.tick(), time.monotonic()))
-
-    def _is_workers_fault(self, trial: Trial) -> bool:
-        """Add a failure to its worker's record. If that worker is broken, withdraw its streak."""
-        name = trial.outcome.worker
-        worker = self._workers[name]
-        if self._excused.get(trial.task, name) != name:  # it fails on other workers too
-            self._workers[self._excused[trial.task]].is_broken = worker.is_broken = False
-            return False
-        if not worker.streak:
-            worker.successes_before_streak = self.tally.successes
-        worker.streak += 1
-        worker.latest.append(trial)
-        if not worker.is_broken:
-            if not self._stands_out(worker):
-                return False
-            if not self._excused:
-                log.warning("The worker %s keeps failing where others work: %s", name, trial.reason)
-            worker.is_broken = True
-            self._kinds[trial.outcome.kind].disproved += 1
-        self._excused |= {each.task: name for each in worker.latest}
-        self._withdraw(worker.latest, Ruling.MACHINE_FAULT, "its worker was broken")
-        worker.streak, worker.latest = 0, []
-        return True
-
-    def _stands_out(self, worker: WorkerRecord) -> bool:
-        """Whether others have worked during a worker's streak, which their record makes rare."""
-        others = [other for other in self._workers.values() if other is not worker]
-        successes = sum(other.successes for other in others)
-        failures = sum(other.failures + other.streak for other in others)
-        chance = streak_probability(worker.streak, successes, failures)
-        others_worked = self.tally.successes > worker.successes_before_streak
-        return others_worked and chance < UNLIKELY_FOR_A_WORKER
 
     def _withdraw(self, trials: list[Trial], ruling: Ruling, reason: str) -> None:
         numbers = {trial.number for trial in trials}
         with self._ledger.store.transaction():
             for trial in filter(self._stands, trials):
                 self._ledger.try_again(trial, ruling, reason)
-                self._kinds[trial.outcome.kind].proofs.discard(trial.number)
-                self._family_proofs.pop(trial.number, None)
+                self._kinds.forget(trial)
         self._unwitnessed = [each for each in self._unwitnessed if each.trial.number not in numbers]
         self.given_up = [trial for trial in self.given_up if trial.number not in numbers]
 
@@ -317,14 +242,14 @@ class FaultPolicy:
         """Whether a failure has not been withdrawn or corrected since it came."""
         return self._ledger.requested(trial.task).number == trial.number
 
-    def _recall_earlier_runs(self) -> None:
+    def _read_earlier_runs(self) -> None:
         with self._ledger.reading() as standing:
             ran = [each for each in standing.rows.evaluations if each.fidelity == self.fidelity]
         ran = [each for each in ran if each.origin != Origin.IMPORTED]
         last_witness = max((each.number for each in ran if each.fault is None), default=0)
         for trial in sorted(self.trials(*FINISHED), key=lambda trial: trial.finished):
             if trial.request.attempt > 1:
-                self._learn_from_repeat(trial, self._ledger.repeated(trial.task))
+                self._kinds.learn_from_repeat(trial, self._ledger.repeated(trial.task))
             if trial.status == Status.OK:
                 self.tally.successes += 1
                 continue
@@ -340,7 +265,3 @@ def needs_witness(outcome: Outcome, tries: int) -> bool:
     if outcome.symptom in (Symptom.INTERRUPTED, Symptom.AMBIGUOUS):
         return True
     return tries % 2 == 1  # after the first failure, tries come in pairs, each pair after a witness
-
-
-def _family(outcome: Outcome) -> Family:
-    return outcome.symptom, outcome.kind.partition(":")[0]

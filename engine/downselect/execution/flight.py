@@ -1,5 +1,6 @@
 """The evaluations that are running: starting them, and storing each outcome as it comes."""
 
+import math
 import time
 from collections.abc import Mapping
 from concurrent import futures
@@ -20,11 +21,11 @@ from downselect.evaluation import (
 from downselect.execution.clock import Clock, TimeIsUp
 from downselect.execution.command import Command
 from downselect.execution.evaluator_check import EvaluatorCheck
-from downselect.execution.evidence import Tally
 from downselect.execution.faults import FaultPolicy
 from downselect.execution.jobs import Label
 from downselect.execution.places import Place
 from downselect.execution.stopping import StopRules
+from downselect.execution.streaks import Tally
 from downselect.storage import rescue
 from downselect.study.judging import failure
 from downselect.study.ledger import NO_ATTEMPT
@@ -34,6 +35,9 @@ from downselect.study.study import Study
 _WAKE_SECONDS = 0.25
 # The mean time of an evaluation is over the last ten or so.
 _NEW_TIME_WEIGHT = 0.1
+# A broken worker is often free again at once, and would be given graph after graph. So after its
+# failure nothing starts until another worker has finished, or for this long.
+_BROKEN_WORKER_PAUSE_SECONDS = 60.0
 
 
 class _Job(NamedTuple):
@@ -47,7 +51,7 @@ class _Job(NamedTuple):
 
 
 class Flight:
-    """No outcome that has come is dropped, whatever else goes wrong.
+    """The evaluations in flight. No outcome that has come is dropped, whatever else goes wrong.
 
     Attributes:
         trouble: The first reason to stop that an outcome gave. The scheduler raises it.
@@ -72,6 +76,7 @@ class Flight:
             self._version = study.store.setting("version")
         self.trouble: DownselectError | None = None
         self.seconds: float | None = None
+        self._paused_until = -math.inf
 
     def __len__(self) -> int:
         return len(self._jobs)
@@ -80,6 +85,11 @@ class Flight:
     def cost(self) -> float:
         """What the running evaluations will take from the budget."""
         return sum(job.cost for job in self._jobs.values())
+
+    def has_room(self) -> bool:
+        """Whether another evaluation should start."""
+        is_paused = bool(self._jobs) and time.monotonic() < self._paused_until
+        return len(self._jobs) < self._place.slots() and not is_paused
 
     def start(self, request: Request) -> "futures.Future[Outcome]":
         tick, cost = self._faults[request.fidelity].tick(), self._study.ledger.price(request.task)
@@ -108,7 +118,10 @@ class Flight:
         self.collect()
 
     def make_room(self, witnesses: Tally | None) -> None:
-        """Wait for a free slot and, with `witnesses`, until one more has worked or none runs."""
+        """Wait for a free slot. With `witnesses`, also wait until that tally has one more success.
+
+        The wait ends in any case when nothing is running.
+        """
         successes = witnesses.successes if witnesses else 0
         while self._jobs and (
             len(self._jobs) >= self._place.slots()
@@ -134,20 +147,26 @@ class Flight:
         return outcome
 
     def collect(self, closed: bool = False) -> None:
-        """Store the outcomes of the jobs that are done, but not what closing the place ended."""
-        for future in [future for future in self._jobs if future.done()]:
+        """Store the outcomes that have come. If the place is `closed`, leave out interruptions."""
+        done, from_broken_workers = [future for future in self._jobs if future.done()], 0
+        for future in done:
+            job = self._jobs[future]
             try:
                 outcome = _outcome_of(future)
             except DownselectError as error:
                 self.trouble = self.trouble or error
             else:
                 if not (closed and outcome.symptom == Symptom.INTERRUPTED):
-                    self._store(self._jobs[future], outcome)
+                    self._store(job, outcome)
+                from_broken_workers += self._faults[job.request.fidelity].is_broken(outcome.worker)
             # Only now, so that a job whose storing is interrupted is collected again.
             del self._jobs[future]
+        if done:
+            pause = _BROKEN_WORKER_PAUSE_SECONDS if from_broken_workers == len(done) else 0.0
+            self._paused_until = time.monotonic() + pause
 
     def give_up_overruns(self) -> None:
-        """Time is up. Leave as errors, unpaid, the jobs that have taken most of the run."""
+        """At the time limit, store the jobs that have taken most of the run as unpaid errors."""
         self.collect()
         ledger = self._study.ledger
         for job in self._jobs.values():
@@ -161,7 +180,7 @@ class Flight:
                     )
                     ledger.rule(trial, Ruling.GIVEN_UP)
 
-    def land(self, seconds: float) -> None:
+    def collect_stragglers(self, seconds: float) -> None:
         """After the place was closed, wait this long for the results of what could not be ended."""
         end = time.monotonic() + seconds
         self.collect(closed=True)
@@ -182,10 +201,8 @@ class Flight:
         faults, rules = self._faults[request.fidelity], self._rules[request.fidelity]
         try:
             with self._study.store.transaction():
-                if ledger.was_run(request.row, request.attempt):  # stored just before a signal
-                    return
-                if ledger.is_late(request, outcome):
-                    ledger.keep_spare(request.task, request.attempt, outcome, job.code)
+                if not ledger.is_awaited(request, outcome):
+                    ledger.keep_unawaited(request, outcome, job.code)
                     return
                 self.trouble = self.trouble or rules.check_readable(request.id, outcome)
                 faults.record(request, outcome, job.started, job.code)

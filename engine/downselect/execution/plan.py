@@ -13,7 +13,14 @@ from downselect.execution.clock import seconds_in
 from downselect.problem import Problem
 from downselect.study.study import Study
 
-MAX_WORKERS = 10_000
+MAX_WORKERS = 10_000  # more is taken for a slip, as each may need a thread and a process
+# For each argument that is a real number: its test, and how a refusal puts that.
+_NUMBERS: dict[str, tuple[Callable[[Any], bool], str]] = {
+    "budget": (lambda x: 0 <= x < math.inf and not isinstance(x, bool), "a number, 0 or more"),
+    "timeout": (lambda x: 0 < x < math.inf, "a positive number of seconds"),
+    "patience": (lambda x: x >= 0, "a number of seconds, 0 or more"),
+    "until_recall": (lambda x: 0 < x < 1, "between 0 and 1"),
+}
 
 
 @dataclass(frozen=True)
@@ -53,12 +60,12 @@ class Plan:
     made: float = field(default_factory=time.monotonic)
 
     @classmethod
-    def of(cls, problem: Problem, budget: float | None, *rest: Any, **more: Any) -> "Plan":
+    def of(cls, problem: Problem, budget: float | None, batch: int | None, **more: Any) -> "Plan":
         """A plan whose budget is, by default, the problem's own."""
         budget = getattr(problem, "budget", None) if budget is None else budget
         if budget is None:
             raise InputError("The budget is missing: say how many evaluations to spend.")
-        return cls(budget, *rest, **more)
+        return cls(budget, batch, **more)
 
     def __post_init__(self) -> None:
         for name in ("batch", "workers"):
@@ -68,16 +75,7 @@ class Plan:
             object.__setattr__(self, "time_limit", seconds_in(self.time_limit))
         if (self.workers or 0) > MAX_WORKERS:
             raise InputError(f"{self.workers:,} workers is past the limit of {MAX_WORKERS:,}.")
-        for name, is_valid, wanted in (
-            (
-                "budget",
-                lambda x: 0 <= x < math.inf and not isinstance(x, bool),
-                "a number, 0 or more",
-            ),
-            ("timeout", lambda x: 0 < x < math.inf, "a positive number of seconds"),
-            ("patience", lambda x: x >= 0, "a number of seconds, 0 or more"),
-            ("until_recall", lambda x: 0 < x < 1, "between 0 and 1"),
-        ):
+        for name, (is_valid, wanted) in _NUMBERS.items():
             value = getattr(self, name)
             if value is not None and not (isinstance(value, Real) and is_valid(value)):
                 raise InputError(f"{name} must be {wanted}, not {value!r}.")

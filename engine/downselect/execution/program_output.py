@@ -15,6 +15,7 @@ _TAIL_BYTES = 2**24
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)([ed][+-]?\d+)?|nan|inf|infinity)", re.I | re.A)
 # A line with this many words is a message, such as an error's, and not a badly written number.
 _WORDS_IN_A_MESSAGE = 3
+_QUOTED = 300  # the most characters of such a message that become the reason for a failure
 _ADVICE = "Write a number or a JSON object to result.json, or print it last"
 
 
@@ -51,10 +52,10 @@ def printed_result(log: Path, required: Sequence[str]) -> Any:
     if _NUMBER.fullmatch(before.rpartition("\n")[2].strip()) or last.startswith("{"):
         return failure(Symptom.AMBIGUOUS, reason)
     if not re.search(r"\d|^true$|^false$", last, re.I):
-        return accident(Symptom.EXCEPTION, "the program gave no result", last[:300])
+        return accident(Symptom.EXCEPTION, "the program gave no result", last[:_QUOTED])
     if len(words) < _WORDS_IN_A_MESSAGE:
         return failure(Symptom.AMBIGUOUS, reason)
-    return accident(Symptom.NO_RESULT, "the program printed no bare number or JSON", last[:300])
+    return accident(Symptom.NO_RESULT, "the program printed no bare number or JSON", last[:_QUOTED])
 
 
 def last_lines(log: Path) -> list[str]:

@@ -37,10 +37,10 @@ def run(study: Study, plan: Plan) -> bool:
         except BaseException as stop:
             with suppress(StorageError), study.store.database.hurried():
                 study.ledger.recover(keep_unsettled=isinstance(stop, NothingWorks))
-                check.note_state()
+                check.accept_own_changes()
             raise
         study.ledger.recover()
-        check.note_state()
+        check.accept_own_changes()
     return out_of_time
 
 
@@ -72,6 +72,7 @@ def _evaluator(study: Study, fidelity: str) -> Evaluator:
 
 
 def _take_in_rescued(study: Study) -> None:
+    """Store the results that an earlier run had to save outside the study."""
     ledger = study.ledger
     for id, attempt, fidelity, repeat, version, code, outcome in rescue.take(study.settings["id"]):
         task = Task(int(study.pool.rows([id])[0]), fidelity, repeat)
@@ -80,9 +81,7 @@ def _take_in_rescued(study: Study) -> None:
             if not answered:  # the study was restored from a backup that is older
                 ledger.queue(task, id, Origin.USER)
             request = answered[0] if answered else ledger.requested(task).request
-            if ledger.was_run(task.row, request.attempt):
-                continue
-            if version != study.store.setting("version") or ledger.is_late(request, outcome):
-                ledger.keep_spare(task, request.attempt, outcome, code)
-            else:
+            if version == study.store.setting("version") and ledger.is_awaited(request, outcome):
                 ledger.record(task, request.attempt, outcome, apparent_fault(outcome), code)
+            else:
+                ledger.keep_unawaited(request, outcome, code)

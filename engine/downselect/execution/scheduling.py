@@ -23,20 +23,23 @@ from downselect.study.study import Study
 
 # A guess at the time of a fit, until one has been timed. The first includes compiling.
 _FIRST_CHOICE_SECONDS = 10.0
-# A slow fit is remembered for a few rounds, since most rounds do not refit.
-_CHOICE_MEMORY = 0.8
+# Most rounds do not refit, so that estimate falls by no more than this factor in a round.
+_CHOICE_SECONDS_DECAY = 0.8
 # If more than this many reserves would be used up during one fit, choosing early cannot keep the
 # workers busy, and would only make the choices stale.
-_HOPELESS_PACE = 8
+_MOST_RESERVES_IN_A_FIT = 8
 # Where fits take longer than evaluations, the default batch grows by at most this factor.
 _MOST_RAISED = 3
 # A scheduler kills a job some 30 s after SIGTERM, and the tables must be written before that.
-_LANDING_SECONDS = 10.0
+_SIGTERM_WAIT_SECONDS = 10.0
 
 
 class Scheduler:
-    """With one slot, it chooses only when nothing is out and every failure is settled, so that the
-    search is repeatable. With several, it chooses in a thread, before the queue runs dry.
+    """Runs the main loop of a search.
+
+    With one slot, it chooses a batch only when nothing is running and every failure is settled, so
+    that the search is repeatable. With several, it chooses in a thread, and keeps a *reserve* of
+    queued graphs on which the workers go on meanwhile.
     """
 
     def __init__(self, study: Study, plan: Plan, place: Place, check: EvaluatorCheck) -> None:
@@ -63,7 +66,7 @@ class Scheduler:
         self._choice_seconds = _FIRST_CHOICE_SECONDS
         # How many evaluations there were when the last choice began, and when one gave no graph.
         self._chosen_at, self._exhausted_at = 0, -1
-        self._enough = False
+        self._has_enough = False  # by `until` or `until_recall`
         self._show: Callable[..., None] = lambda **_: None
 
     @property
@@ -81,7 +84,7 @@ class Scheduler:
                 self._flight.give_up_overruns()
                 self._abandon(0.0)
             except (KeyboardInterrupt, SystemExit) as stop:
-                self._abandon(_LANDING_SECONDS if isinstance(stop, SystemExit) else math.inf)
+                self._abandon(_SIGTERM_WAIT_SECONDS if isinstance(stop, SystemExit) else math.inf)
                 raise
             finally:
                 self._chooser.shutdown(wait=False)  # a long fit must not hold up the tables
@@ -90,18 +93,18 @@ class Scheduler:
     def may_start(self, task: Task) -> bool:
         """Whether the budget, the clock and the rules for stopping all allow it."""
         cost = self._study.ledger.price(task)
-        is_paid_for = not self._enough and cost <= self._budget.left()
+        is_paid_for = not self._has_enough and cost <= self._budget.left()
         return is_paid_for and self._clock.has_time_for(task.fidelity, cost)
 
     def outage_ended(self) -> None:
-        """Queue what is held again, behind the graphs that the outage struck."""
+        """Give back the graphs that have not started, so that the outage's victims run first."""
         self._give_back()
-        self._enough = False  # that may have rested on the outage's failures
+        self._has_enough = False  # that may have rested on the outage's failures
 
     def _run_to_the_end(self) -> None:
         try:
             self._verify_evaluator()
-            self._show_standing()
+            self._show_headline()
             while self._step():
                 self._show(completed=self._study.spent)
         except TimeIsUp:
@@ -121,7 +124,7 @@ class Scheduler:
         """End what is running, and keep every result that has come."""
         with self._study.store.database.hurried():
             self._place.close()
-            self._flight.land(seconds)
+            self._flight.collect_stragglers(seconds)
             if isinstance(self._flight.trouble, StorageError):
                 raise self._flight.trouble
             with suppress(StorageError):
@@ -148,6 +151,7 @@ class Scheduler:
         return self._when_idle()
 
     def _verify_evaluator(self) -> None:
+        """Only the full level's is checked, and its supervisor is the first."""
         self._supervisors[0].verify_evaluator()
 
     def _when_idle(self) -> bool:
@@ -157,7 +161,7 @@ class Scheduler:
                 self._give_back()
             return True
         # Suspects are settled before the next choice, so that it does not depend on timing.
-        if not self._enough and any(each.settle() for each in self._supervisors):
+        if not self._has_enough and any(each.settle() for each in self._supervisors):
             return True
         left = self._for_another_batch() if self._place.slots() == 1 else 0.0
         if left and self._choose(self._batch, left):
@@ -174,18 +178,18 @@ class Scheduler:
 
     def _for_another_batch(self) -> float:
         """What a new batch could spend. It is 0 if none should be chosen."""
-        if self._enough or self._clock.has_run_out:
+        if self._has_enough or self._clock.has_run_out:
             return 0.0
         return self._budget.for_another_batch(each.task for each in self._held)
 
     def _start_evaluations(self) -> None:
         slots = self._place.slots()
-        while len(self._flight) < slots and not (self._enough or self._clock.has_run_out):
+        while self._flight.has_room() and not (self._has_enough or self._clock.has_run_out):
             if not self._held and self._budget.left() > 0:
-                self._enough = self._rules.found_enough()
+                self._has_enough = self._rules.found_enough()
                 # A lone worker takes a whole batch, so that the rules are asked between batches.
                 wanted = self._batch if slots == 1 else slots - len(self._flight)
-                self._held.extend(self._take(0 if self._enough else wanted))
+                self._held.extend(self._take(0 if self._has_enough else wanted))
             if not self._held or self._check.edited() or not self.may_start(self._held[0].task):
                 return
             request = self._held.popleft()
@@ -210,10 +214,10 @@ class Scheduler:
         wanted -= len(self._budget.affordable(wanted + 1))
         if wanted >= 0 and (left := self._for_another_batch()):
             self._chosen_at = self._evaluation_count()
-            count = max(self._paced(slots), wanted)
+            count = max(self._raised_batch(slots), wanted)
             self._choosing = self._chooser.submit(self._choose, count, left)
 
-    def _paced(self, slots: int) -> int:
+    def _raised_batch(self, slots: int) -> int:
         """The batch, raised towards what the workers finish during one fit unless it was given."""
         if self._plan.batch or not self._flight.seconds:
             return self._batch
@@ -230,7 +234,7 @@ class Scheduler:
         if self._flight.seconds is None:
             return usual
         wanted = math.ceil(2 * slots * self._choice_seconds / self._flight.seconds)
-        if wanted > _HOPELESS_PACE * most:
+        if wanted > _MOST_RESERVES_IN_A_FIT * most:
             return usual
         return min(wanted, most)
 
@@ -240,13 +244,13 @@ class Scheduler:
         started = time.perf_counter()
         chosen = self._study.choose(count, left)
         seconds = time.perf_counter() - started
-        self._choice_seconds = max(seconds, _CHOICE_MEMORY * self._choice_seconds)
+        self._choice_seconds = max(seconds, _CHOICE_SECONDS_DECAY * self._choice_seconds)
         if chosen:
             self._rules.check_recall_is_estimated()
-        self._show_standing()
+        self._show_headline()
         return chosen
 
-    def _show_standing(self) -> None:
+    def _show_headline(self) -> None:
         if progress.visible():
             note = self._study.result(refresh=False).headline()
             self._show(completed=self._study.spent, note=note)

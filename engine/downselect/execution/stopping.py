@@ -14,17 +14,20 @@ from downselect.execution.plan import Plan
 from downselect.study.standing import Trial
 from downselect.study.study import Study
 
-# While nothing has worked, this many accidents suggest a typo. Designs that the evaluator itself
-# calls bad may be most of a pool, so they are given longer.
-FIRST_ACCIDENTS, FIRST_FAILURES = 10, 100
+# While nothing has worked, this many exceptions, crashes or time-outs suggest a typo.
+FIRST_ACCIDENTS = 10
+# Designs that the evaluator itself calls bad may be most of a pool, so they are given longer.
+FIRST_FAILURES = 100
 # A control can pass while every new graph keeps asking for another try.
 GIVEN_UP_IN_A_ROW = 10
 # By default a run waits for a machine as long as this many evaluations take, within these bounds:
 # someone is watching a run of instant evaluations, and nobody is watching one of hours.
 PATIENCE_EVALUATIONS = 100
-LEAST_PATIENCE_SECONDS, MOST_PATIENCE_SECONDS = 30.0, 6 * 3600.0
+LEAST_PATIENCE_SECONDS = 30.0
+MOST_PATIENCE_SECONDS = 6 * 3600.0
 # The pauses between controls grow with the time waited, within these shares of the patience.
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 1 / 1500, 1 / 30
+_SHORTEST_PAUSE_SHARE = 1 / 1500
+_LONGEST_PAUSE_SHARE = 1 / 30
 # A wait that is over sooner than this is not worth a message.
 _QUIET_SECONDS = 2.0
 _RESUME = "The same call or command resumes; patience= (--patience) sets how long a run waits."
@@ -74,14 +77,16 @@ class StopRules:
         )
 
     def start_failure(self, ended: bool) -> Stopped | None:
-        """The stop that is due if all has failed so far, so that no control can say why."""
+        """The stop that is due because nothing has worked yet, so that there can be no control.
+
+        It is due after enough failures, or after any if the run has `ended`.
+        """
         if self._faults.has_worked or self._plan.keep_going:
             return None
-        failed = self._faults.trials(Status.ERROR)
-        if (
-            self._faults.fidelity == FULL_FIDELITY
-        ):  # a cheap level that refuses all is just not used
+        if self._faults.fidelity == FULL_FIDELITY:
             failed = self._faults.trials(Status.FAILED, Status.ERROR)
+        else:  # a cheap level that calls every design bad is just not used
+            failed = self._faults.trials(Status.ERROR)
         budget = min(self._faults.budget, len(self._study.pool))
         limit = FIRST_ACCIDENTS
         if any(trial.outcome.status == Status.FAILED for trial in failed):
@@ -91,6 +96,7 @@ class StopRules:
         return None
 
     def check_given_up(self) -> None:
+        """Stop if graph after graph has been left as an error, and queue those again."""
         trials = self._faults.given_up
         if len(trials) >= GIVEN_UP_IN_A_ROW:
             self._study.retry(trial.id for trial in trials)
@@ -115,7 +121,8 @@ class StopRules:
             raise stop
         self._announce(self._waited, f"the machine is failing ({outcome.reason})", patience)
         scale = min(patience, MOST_PATIENCE_SECONDS)
-        return float(np.clip(self._waited / 2, _SHORTEST_PAUSE * scale, _LONGEST_PAUSE * scale))
+        shortest, longest = _SHORTEST_PAUSE_SHARE * scale, _LONGEST_PAUSE_SHARE * scale
+        return float(np.clip(self._waited / 2, shortest, longest))
 
     def made_progress(self) -> None:
         """A new graph has given a result, so the next outage gets the whole patience."""

@@ -68,7 +68,7 @@ class Supervisor:
                 self._controls.repeat(suspect)
 
     def settle(self) -> bool:
-        """Nothing is running. Say whether there are suspects to settle, and find them a witness."""
+        """With nothing running, say whether suspects are left. Run a control if they need one."""
         if not (self.faults.has_worked and self.faults.suspects):
             return False
         if self.faults.awaiting_witness:
@@ -76,7 +76,7 @@ class Supervisor:
         return True
 
     def before_the_end(self) -> bool:
-        """Say whether the run must go on: an accident at its end could be an outage's start."""
+        """Test the machine if a run's last failures could be an outage. Say whether it goes on."""
         faults = self.faults
         if any(trial.outcome.status == Status.ERROR for trial in faults.doubtful):
             if faults.has_worked:

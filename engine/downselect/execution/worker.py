@@ -22,6 +22,8 @@ from downselect.study.judging import exit_failure, failure
 
 # How often each side looks whether the other is alive, and whether the job is suspended.
 _TICK_SECONDS = 0.25
+# A process whose pipe has closed gets this long to end, so that its exit status is known.
+_EXIT_SECONDS = 5.0
 # A worker that uses JAX must leave the accelerator's memory to the others.
 _ENVIRONMENT = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
 _numbers = itertools.count(1)
@@ -100,7 +102,7 @@ class Worker:
                 return self._pipe.recv()
         if self._closed:
             raise _Ended(_CLOSED)
-        process.join(_TICK_SECONDS * 20)
+        process.join(_EXIT_SECONDS)
         raise _Ended(exit_failure(process.exitcode or 0, "the worker crashed"))
 
     def kill(self) -> None:

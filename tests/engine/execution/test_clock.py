@@ -17,6 +17,7 @@ from downselect.execution.runner import run
     [
         (90, 90),
         ("90", 90),
+        (" 90 ", 90),
         ("11h30m", 41_400),
         ("1-12:00:00", 129_600),
         (timedelta(days=2), 172_800),
@@ -26,7 +27,7 @@ def test_a_limit_is_read_as_people_write_it(limit, seconds):
     assert clock.seconds_in(limit) == seconds
 
 
-@pytest.mark.parametrize("limit", [0, -1, "soon", "", "12:00", float("inf"), [1]])
+@pytest.mark.parametrize("limit", [0, -1, "soon", "", "12:00", "1,5h", "1 5h", float("inf"), [1]])
 def test_what_is_no_time_or_could_be_two_is_refused(limit):
     with pytest.raises(ds.InputError, match="time_limit takes"):
         clock.seconds_in(limit)

@@ -6,6 +6,9 @@ import numpy as np
 import pytest
 
 import downselect as ds
+from downselect.evaluation import Holder
+from downselect.execution.by_hand.told import tell_files
+from downselect.execution.jobs import Label
 
 SIMULATOR = """
 import json, sys
@@ -156,3 +159,17 @@ def test_jobs_may_not_share_an_output_that_a_trial_by_hand_left(graphs, tmp_path
         search(graphs(9), command, workers=2)
     (tmp_path / "out.dat").unlink()
     assert search(graphs(4), command, workers=2).spent == 4
+
+
+def test_a_job_that_a_killed_run_never_stored_can_be_told(graphs, tmp_path):
+    command = ds.Command(["sh", "-c", "echo 6 > result.json"], tmp_path / "s" / "jobs")
+    study = ds.Study(ds.Problem(graphs(3), command, "min"), strategy="random", path=tmp_path / "s")
+    study.enqueue(["g1"])
+    # What a run does before it stores a result.
+    [request] = study.ledger.hand_out(study.trials(ds.Status.QUEUED), Holder.RUNNER)
+    command(study.pool["g1"], label=Label.of(study.settings["id"], "g1", 1, request.task))
+
+    tell_files(study, [command.folder], correct=False)
+    result = ds.search(study.problem, budget=2, path=study.path)
+    assert result.evaluations["id"][0] == "g1" and result.spent == 2
+    assert len(list(command.folder.iterdir())) == 2

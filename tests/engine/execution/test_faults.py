@@ -216,6 +216,21 @@ def test_one_broken_worker_makes_no_design_bad(error, from_call):
     assert result.spent == 100
 
 
+def test_a_broken_worker_is_not_fed_graphs_as_fast_as_it_fails():
+    def evaluate(graph):
+        if threading.current_thread().name.endswith("_1"):
+            raise RuntimeError("no GPU")
+        time.sleep(0.3)
+        return 1.0
+
+    with ThreadPoolExecutor(4) as executor:
+        result = search(evaluate, 30, executor=executor)
+    assert_true(result)
+    worked = (result.attempts["status"] == "ok").to_numpy()
+    since_the_tenth_last_success = worked[np.flatnonzero(worked)[-10] :]
+    assert not worked.all() and (~since_the_tenth_last_success).sum() <= 30
+
+
 def in_order(evaluate, ids, budget, **more):
     study = ds.Study(ds.Problem(POOL, evaluate, "min", version="1"), strategy="random")
     study.enqueue(map(str, ids))
