@@ -87,7 +87,7 @@ def ask(
 
 
 def _spare_garbage_collection() -> None:
-    """Searching JAX's modules for garbage, as they load and at exit, takes a quarter of an `ask`.
+    """Collect garbage rarely. Scanning JAX's modules would take a quarter of an `ask`'s time.
 
     Only for a short process that runs none of the user's code, which may count on being collected.
     """

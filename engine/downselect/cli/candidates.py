@@ -14,7 +14,6 @@ from downselect.cli.viewing import print_facts
 app = typer.Typer(rich_help_panel="Candidates")
 # inspect lists a catalogue only if that means building at most so many designs: a few seconds.
 _QUICKLY_LISTED = 50_000
-_PICTURES = (".png", ".pdf", ".svg")
 
 
 @app.command("enumerate")
@@ -74,8 +73,7 @@ def inspect(
 
 
 def _draw(designs: "ds.Pool | ds.Space", path: Path) -> None:
-    if path.suffix.lower() not in _PICTURES:
-        raise InputError(f"--sheet must end in one of {', '.join(_PICTURES)}, not {path.name!r}.")
+    o.check_picture_name(path)
     figure = ds.contact_sheet(designs)
     with replacing(path) as scratch:
         figure.savefig(scratch)

@@ -117,11 +117,12 @@ def problem_of(given: dict[str, Any], evaluated: bool = True) -> "ds.Problem":
         "cost": _number_or_text(given.get("cost")),
         "noisy": given.get("noisy"),
     }
+    # What was left out is dropped. A cost of 0 stays, to be refused.
     changes = {name: value for name, value in changes.items() if value or isinstance(value, float)}
     if is_code(source):
         problem = plugins.load_problem(source, settings)
         if "known" in changes:
-            changes["known"] = dict.fromkeys([*problem.known, *given["known"]])
+            changes["known"] = dict.fromkeys(given["known"]) | problem.known
         if command:  # these rest on what the problem's own evaluator returns
             changes |= {"draw": None, "export": None, "strategy": None}
         if given.get("cheaper"):
@@ -153,18 +154,18 @@ def problem_of(given: dict[str, Any], evaluated: bool = True) -> "ds.Problem":
 def goal_of(given: dict[str, Any]) -> dict[str, str]:
     if both := set(given["minimize"] or ()) & set(given["maximize"] or ()):
         raise InputError(f"{min(both)!r} cannot be both minimised and maximised.")
-    return {name: way[:3] for way in ("minimize", "maximize") for name in given[way] or ()}
+    minimised = dict.fromkeys(given["minimize"] or (), "min")
+    return minimised | dict.fromkeys(given["maximize"] or (), "max")
 
 
 def tolerance_of(texts: Names) -> Any:
     """A number, or a mapping from goals to numbers."""
-    if texts and len(texts) == 1 and "=" not in texts[0]:
+    if not texts:
+        return None
+    if len(texts) == 1 and "=" not in texts[0]:
         return _number_or_text(texts[0])
-    return (
-        {n.strip(): _number_or_text(v) for n, _, v in (t.rpartition("=") for t in texts)}
-        if texts
-        else None
-    )
+    parts = (text.rpartition("=") for text in texts)
+    return {goal.strip(): _number_or_text(number) for goal, _, number in parts}
 
 
 def time_left(limit: str | None) -> float | None:
@@ -175,6 +176,11 @@ def time_left(limit: str | None) -> float | None:
 
 def folder_of(out: Path | None, problem: "ds.Problem", suffix: str = "") -> Path:
     return out or Path("runs", safe_name(problem.name) + suffix)
+
+
+def check_picture_name(path: Path) -> None:
+    if path.suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise InputError(f"{path} must end in .png, .pdf or .svg.")
 
 
 @contextmanager
@@ -230,8 +236,9 @@ def limits_of(texts: Names) -> dict[str, list[float | None]]:
     limits: dict[str, list[float | None]] = {}
     for text in texts or ():
         name, relation, number = text.partition("<=" if "<=" in text else ">=")
+        end = 1 if relation == "<=" else 0  # of [low, high]
         try:
-            limits.setdefault(name.strip(), [None, None])[relation == "<="] = float(number)
+            limits.setdefault(name.strip(), [None, None])[end] = float(number)
         except ValueError:
             raise InputError(f"A limit is written 'mass<=3' or 'gain>=10', not {text!r}.") from None
     return limits

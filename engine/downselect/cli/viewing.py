@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 app = typer.Typer(rich_help_panel="Results")
 # What fits on a terminal. The tables in the study's folder have the rest.
-_ROWS_SHOWN, _METRICS_SHOWN, _RULES_SHOWN, _IDS_SHOWN = 5, 6, 3, 3
+_ROWS_SHOWN = 5
+_METRICS_SHOWN = 6
+_RULES_SHOWN = 3
+_IDS_SHOWN = 3
 AsCsv = Annotated[bool, typer.Option("--csv", help="Print the whole table as CSV.")]
 
 
@@ -70,8 +73,7 @@ def draw(
 ) -> None:
     """Draw one design, in the problem's own picture if it has one. By default to ID.png."""
     out = out or Path(f"{safe_name(id)}.png")
-    if out.suffix.lower() not in (".png", ".pdf", ".svg"):
-        raise InputError(f"{out} must end in .png, .pdf or .svg.")
+    o.check_picture_name(out)
     if out.exists():
         raise InputError(f"{out} exists already. Name another file with --out.")
     result = _with_code(folder, refresh=False)
@@ -158,7 +160,7 @@ def print_facts(facts: Mapping[str, str]) -> None:
 
 
 def _with_code(folder: Path, refresh: bool) -> "ds.Result":
-    """A study that has been moved away from its code still gives all that its folder holds."""
+    """The study's result, with its problem's code if that can be found, and else without."""
     study = ds.Study.open(folder)
     try:
         study.load_code()

@@ -21,6 +21,8 @@ from downselect.problem import why_no_recall
 from downselect.study.standing import FINISHED, Basis
 from downselect.study.study import Study
 
+_ROUNDING = 1e-9  # 100 * (1 - 0.9) is a little under 10
+
 
 class _Terms(NamedTuple):
     """An audit as it was drawn.
@@ -90,8 +92,7 @@ def audit(
             if spend:
                 study.store.set(audit=terms._asdict())
                 study.enqueue(study.pool.ids[terms.sample], Origin.AUDIT)
-        named = [t.task for t in study.trials(Status.QUEUED) if t.origin != Origin.STRATEGY]
-        queued = sum(map(study.ledger.price, named))
+        queued = _cost_of_named(study)
         so_far = _so_far(study, terms)
         if not (evaluates and queued and so_far.left):
             return so_far
@@ -101,7 +102,7 @@ def audit(
 
 def sample_size(population: int, top_k: int, recall: float, confidence: float) -> int:
     """The smallest sample that shows `recall` if it has no hit."""
-    allowed = math.floor(top_k * (1 - recall) + 1e-9)
+    allowed = math.floor(top_k * (1 - recall) + _ROUNDING)
     return bisect.bisect_left(
         range(population), True, key=lambda n: _unlikely(0, population, allowed + 1, n, confidence)
     )
@@ -114,6 +115,12 @@ def most_missed(population: int, sample: int, hits: int, confidence: float) -> i
         True,
         key=lambda missed: _unlikely(hits, population, hits + missed + 1, sample, confidence),
     )
+
+
+def _cost_of_named(study: Study) -> float:
+    """The cost of what a run with `only_named` would evaluate."""
+    named = [trial for trial in study.trials(Status.QUEUED) if trial.origin != Origin.STRATEGY]
+    return sum(study.ledger.price(t.task) for t in named if t.request.fidelity == FULL_FIDELITY)
 
 
 def _unlikely(hits: int, population: int, better: int, sample: int, confidence: float) -> bool:

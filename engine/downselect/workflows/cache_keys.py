@@ -9,8 +9,8 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from downselect.base.fingerprint import fingerprint
-from downselect.base.scripts import file_fingerprint
 from downselect.execution.command import Command
+from downselect.execution.evaluator_watch import EvaluatorWatch
 from downselect.graphs.pool import Pool
 from downselect.problem import Problem
 from downselect.protocols import Strategy
@@ -61,7 +61,7 @@ def evaluator_key(problem: Problem) -> Iterator[str]:
     evaluate = problem.evaluate
     declared = [problem.version, problem.settings()["options"]]
     if isinstance(evaluate, Command):
-        yield digest([_command_parts(evaluate), declared])
+        yield digest([EvaluatorWatch(evaluate).digest, declared])
         return
     present = fingerprint(evaluate)
     first = _first_fingerprints.get(present, present)
@@ -69,11 +69,3 @@ def evaluator_key(problem: Problem) -> Iterator[str]:
         yield digest([first, declared])
     finally:
         _first_fingerprints.setdefault(fingerprint(evaluate), first)
-
-
-def _command_parts(command: Command) -> list[str]:
-    """The content of each file that the command uses, and its words without those files' paths."""
-    files, words = command.files, command.words
-    for file in files:
-        words = [word.replace(str(file), "") for word in words]
-    return [*words, *map(file_fingerprint, files)]

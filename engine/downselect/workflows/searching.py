@@ -48,9 +48,19 @@ def search(
     `execution/plan.py`. Whatever ends the search early, the exception carries what was found as
     its `result`.
     """
-    stops = patience, until_recall, until, retry_failed, keep_going
     plan = Plan.of(
-        problem, budget, batch, workers, timeout, executor, *stops, time_limit=time_limit
+        problem,
+        budget,
+        batch=batch,
+        workers=workers,
+        timeout=timeout,
+        executor=executor,
+        patience=patience,
+        until_recall=until_recall,
+        until=until,
+        retry_failed=retry_failed,
+        keep_going=keep_going,
+        time_limit=time_limit,
     )
     if isinstance(problem, Problem) and problem.evaluate is None:
         raise InputError("This problem has no evaluate function: drive it with ds.Study.")

@@ -1,12 +1,15 @@
 """Cheap levels, costs, noise, revisions and open spaces on the command line."""
 
 import json
+from collections import defaultdict
 from pathlib import Path
 
+import networkx as nx
 import pandas as pd
 import pytest
 
 import downselect as ds
+from downselect.cli.options import problem_of
 from downselect.execution.by_hand.handouts import hand_out, write_handout
 from downselect.execution.by_hand.told import tell_files
 
@@ -110,3 +113,13 @@ def test_each_line_of_a_noisy_table_is_a_run_however_often_it_is_told(by_hand):
     assert pd.read_csv("second.csv")["repeat"].max() > 0
     assert tell_files(study, [Path("first.csv"), Path("second.csv")], False).repeated == 18
     assert study.history().repeats.runs.sum() == 21
+
+
+def test_known_on_the_command_line_keeps_what_the_problem_computes(tmp_path):
+    (tmp_path / "computed.py").write_text(
+        "import networkx as nx, downselect as ds\n"
+        "problem = ds.Problem([nx.Graph(price=1)], len, 'min', known={'size': len})"
+    )
+    given = defaultdict(lambda: None, source=f"{tmp_path}/computed.py:problem", known=["price"])
+    added = problem_of(given).admit([nx.Graph([(0, 1)], price=2)])
+    assert added.values("size").tolist() == [2]

@@ -4,6 +4,7 @@ import pytest
 
 import downselect as ds
 from downselect.analysis.measures import Truth
+from downselect.workflows import auditing
 from downselect.workflows.auditing import most_missed, sample_size
 
 
@@ -51,3 +52,17 @@ def test_an_audit_by_hand(graphs, value):
     quote = ds.audit(study, spend=True)
     study.tell_all({graph.graph["id"]: value(graph) for graph in study.ask(quote.left)})
     assert ds.audit(study).bound >= 0.9
+
+
+def test_an_audit_that_waits_for_a_person_returns_though_a_cheap_run_is_queued(graphs, monkeypatch):
+    problem = ds.Problem(graphs(20), len, "min", cheaper={"rough": ds.Fidelity(len, 0.1)})
+    study = ds.Study(problem, top_k=1, strategy="random")
+    study.tell("g0", 1.0)
+    study.enqueue(study.pool.ids)
+    study.ask(19)
+    study.tell("g0", 1.0, fidelity="rough")
+    study.redo(["g0"])
+    study.tell("g0", 1.0, fidelity="full")
+    runs = iter([auditing.run] * 5)  # so that an endless loop fails, and does not hang
+    monkeypatch.setattr(auditing, "run", lambda *arguments: next(runs)(*arguments))
+    assert ds.audit(study, spend=True).left
