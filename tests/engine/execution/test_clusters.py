@@ -8,12 +8,13 @@ import sys
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import distributed
 import networkx as nx
 import psutil
 import pytest
+from dask import config
 
 import downselect as ds
 
@@ -97,12 +98,14 @@ def test_a_dask_worker_that_is_killed_blames_no_design(tmp_path):
 
 def test_a_lost_scheduler_stops_the_run_and_blames_no_design(tmp_path):
     log = tmp_path / "log"
-    with dask(3, processes=False) as (cluster, client):
+    with ExitStack() as teardown, dask(3, processes=False) as (cluster, client):
         once_running(log, 7, lambda: cluster.sync(cluster.scheduler.close))
         with pytest.raises(ds.Stopped, match=r"(?i)scheduler|executor") as stop:
             search(
                 logging_to(log, 0.3), executor=client, workers=3, patience=3, path=tmp_path / "s"
             )
+        # Closing the cluster would otherwise try for 30 s to reach its scheduler.
+        teardown.enter_context(config.set({"distributed.comm.timeouts.connect": "200ms"}))
     assert not not_ok(stop.value.result) and 0 < stop.value.result.spent < 20
 
 

@@ -119,9 +119,9 @@ def test_a_full_disk_gives_a_clear_error_and_a_study_that_opens(start, tmp_path)
     assert len(calls(tmp_path)) == 40, "the result that did not fit was kept"
 
 
-def script(tmp_path, **more):
+def script(tmp_path, budget=300, **more):
     words = ", ".join(f"{name}={value!r}" for name, value in more.items())
-    text = f"{PROBLEM}\nds.search(problem, budget=300, strategy='random', path='s', {words})"
+    text = f"{PROBLEM}\nds.search(problem, budget={budget}, strategy='random', path='s', {words})"
     return subprocess.Popen([sys.executable, "-c", text], cwd=tmp_path)
 
 
@@ -145,7 +145,8 @@ def test_sigterm_ends_a_wait_for_the_store_and_the_paid_result_is_kept(start, tm
     process.terminate()
     assert process.wait(60) != 0, "it does not wait for as long as the lock is held"
     other.close()
-    assert script(tmp_path).wait() == 0 and evaluated(tmp_path / "s") == calls(tmp_path)
+    assert script(tmp_path, budget=len(calls(tmp_path)) + 3).wait() == 0
+    assert evaluated(tmp_path / "s") == calls(tmp_path)
 
 
 def test_a_schedulers_sigterm_to_the_whole_job_blames_no_design(pool_file, tmp_path):

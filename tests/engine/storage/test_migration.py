@@ -79,8 +79,10 @@ def test_stored_arrays_and_mappings_become_fields(copy):
 
 
 def test_a_script_resumes_with_its_queue_and_pays_for_nothing_again(copy, problems):
-    before = reported("script")
-    result = ds.search(problems["script"](), budget=50, batch=10, path=copy("script"))
+    before, folder = reported("script"), copy("script")
+    assert ds.Study.open(folder).strategy == ds.Likeliest()
+    quick = ds.Likeliest(ds.GaussianProcess(["subtrees"]))  # the default, less its networks
+    result = ds.search(problems["script"](), budget=50, batch=10, strategy=quick, path=folder)
     old = [row["id"] for row in before["evaluations"]]
     assert result.evaluations["id"][:34].tolist() == old and result.spent == 50
     assert set(result.evaluations["id"][34:41]) >= set(before["queued"])

@@ -50,6 +50,8 @@ def test_results_can_be_told_and_read_without_the_strategy(problem, tmp_path, ca
 
 
 def test_the_plain_strategy_is_found_again_if_it_was_given_or_is_named(problem, tmp_path):
+    ds.Study(problem, strategy=ds.Paper(), path=tmp_path / "paper")
+    assert ds.Study.open(tmp_path / "paper").strategy == ds.Paper()
     ds.Study(problem, strategy=ds.Likeliest(), path=tmp_path)
     assert ds.Study.open(tmp_path).strategy == ds.Likeliest()
     ds.Study(problem, strategy=ds.Likeliest(explores=False), path=tmp_path)
