@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _USABLE_RECALL = 0.5  # from here on, the best design is more likely to have been found than not
 _USABLE_LOW = 0.25  # if the interval reaches lower, its estimate is too unsure to act on
+_STALE_SHARE = 0.2  # an estimate that has not seen this share of the results is out of date
 _FIRST_BUDGET = 5  # evaluations for each design of the top, which is about what searches take
 
 
@@ -69,6 +70,9 @@ def _with_estimate(result: "Result", recall: Recall) -> Advice:
     if recall.reaches(ENOUGH_RECALL):
         return Advice("Enough to decide", found, [steps.choose(result), *steps.audit(result)])
     needed, evaluated = result.needed(ENOUGH_RECALL), len(result.history)
+    if result.results_since_recall >= _STALE_SHARE * evaluated:
+        sureness = f"Results since recall was estimated: {result.results_since_recall:,}."
+        return Advice("The estimate is out of date", sureness, [steps.estimate_again(result)])
     # Showing that the recall has been reached takes longer than reaching it.
     count = max(needed.high if needed else 0, evaluated // 2)
     is_usable = recall.estimate >= _USABLE_RECALL and recall.low >= _USABLE_LOW
@@ -80,7 +84,7 @@ def _with_estimate(result: "Result", recall: Recall) -> Advice:
         found += f" More evaluations to reach {ENOUGH_RECALL:.0%}: {needed}."
     if is_usable:
         text = "Choose now if a good design will do. To find more of the top, search on."
-        return Advice("Good, but not complete", found, steps.search_more(result, text, count))
+        return Advice("Good, but may be incomplete", found, steps.search_more(result, text, count))
     text = "Search on before you choose: better designs are probably still to be found."
     more = steps.search_more(result, text, max(count, evaluated))
     return Advice("Too early to decide", found, more)

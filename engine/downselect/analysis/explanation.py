@@ -128,9 +128,9 @@ class _Evidence:
         scale, effects = _effects(subject, fits, stages)
         for index, (column, stated) in enumerate(as_stated.items()):
             # Rules are chosen by ranks, and the values must bear them out. A few wild values can
-            # widen any interval, so the first rule needs only the right sign.
+            # widen any interval, so a goal's first rule needs only the right sign.
             margins = subject.sign * (np.array(effects[index]) - (1 if scale == "factor" else 0))
-            if margins[0] <= 0 or (index and margins.min() <= 0):
+            if margins[0] <= 0 or ((index or subject.is_fault) and margins.min() <= 0):
                 continue
             fits_all = statements.holds[:, [column]].toarray()[:, 0] == stated
             example = self._example(subject, fits[:, index] == stated, stated)

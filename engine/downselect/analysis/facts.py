@@ -220,5 +220,5 @@ def _recall_text(result: "Result") -> str:
         return "out of date; the next round or `downselect report` estimates it again"
     if result.recall is None or _shortfall(result.history):
         return ""
-    age = len(result.history) - result.settings["outlook_known"]
+    age = result.results_since_recall
     return f"{result.recall}, before the last {age:,} results" if age > 0 else str(result.recall)

@@ -196,8 +196,12 @@ class Result:
         """About how many more evaluations reach this recall, if the strategy can say."""
         if not (isinstance(recall, Real) and 0 < recall <= 1):
             raise InputError(f"A recall is a share between 0 and 1, such as 0.9, not {recall!r}.")
-        since = len(self.history) - self.settings.get("outlook_known", 0)
-        return self.recall and self._outlook.needed_for(recall, since)
+        return self.recall and self._outlook.needed_for(recall, self.results_since_recall)
+
+    @property
+    def results_since_recall(self) -> int:
+        """How many results have come in since the recall was estimated."""
+        return len(self.history) - self.settings.get("outlook_known", 0)
 
     def outcome(self, id: Any) -> dict[str, Any]:
         """Everything that evaluating a graph returned: metrics, arrays and text.

@@ -71,7 +71,8 @@ def search_more(result: "Result", text: str, count: int) -> list[Step]:
         return []
     if _is_by_hand(result):
         batch = str(min(count, result.study.default_batch))
-        return [Step(text, _cost(result, count), _command(result, "ask", "-n", batch))]
+        cost = f"up to {_cost(result, count)}" if result.recall else _cost(result, count)
+        return [Step(text, cost, _command(result, "ask", "-n", batch))]
     options = ["--budget", _at_least(result.spent + count * _cost_of_one(result))]
     if result.recall is None:
         return [_run(result, text, _cost(result, count), options)]

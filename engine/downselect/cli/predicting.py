@@ -28,7 +28,6 @@ def predict(
     ] = None,
 ) -> None:
     """Predict each metric with a 90% interval, and the chance of failure, as a CSV table."""
-    from downselect.analysis import predicting
     from downselect.formats import sheets
 
     if bool(file) == bool(id):
@@ -39,7 +38,7 @@ def predict(
     graphs = ds.Pool.read(file, **o.settings_of(option)) if file else id
     if file and study.problem.known:  # its code may be needed to work them out
         study.load_code()
-    table = predicting.predict(study.result(refresh=False), graphs)
+    table = study.result(refresh=False).predict(graphs)
     if out:
         sheets.write_frame(out, table)
         print(f"Wrote {len(table):,} predictions to {out}.")

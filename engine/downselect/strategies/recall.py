@@ -213,7 +213,8 @@ def _filled(history: History, found: np.ndarray, beta: Callable[..., np.ndarray]
 
     The true k-th best is then about the last of them. Results that tie with it, or come within the
     tolerance, fill the places of missing graphs that do too. The share of the missing that are
-    clearly better is as among the found: `beta` picks it from its posterior under Jeffreys' prior.
+    clearly better is as among the found: `beta` picks it from its posterior. The prior is
+    Jeffreys', with its mean of ½ divided by 1 + tolerance / (best result − median result).
     """
     if len(history.goals) > 1 or len(history.top) < history.top_k:
         return found
@@ -221,8 +222,11 @@ def _filled(history: History, found: np.ndarray, beta: Callable[..., np.ndarray]
     kth_best, tolerance = values[-found.clip(1)], history.tolerance.get(history.goals[0], 0.0)
     near_enough = len(values) - np.searchsorted(values, kth_best - tolerance)
     better = len(values) - np.searchsorted(values, kth_best + tolerance, "right")
-    open_places = (history.top_k - found) * beta(better + 0.5, found - better + 0.5)
-    return np.where(found > 0, np.minimum(near_enough, history.top_k - open_places.round()), 0)
+    lead = values[-1] - np.median(values)
+    prior = 0.5 / (1 + tolerance / lead) if lead else 0.5
+    open_places = (history.top_k - found) * beta(better + prior, found - better + 1 - prior)
+    filled = np.minimum(near_enough, history.top_k - open_places.round())
+    return filled if tolerance else np.where(found > 0, filled, 0)
 
 
 def adding_to(probability: np.ndarray, total: float) -> np.ndarray:

@@ -142,6 +142,17 @@ def test_an_estimate_above_the_advised_stop_comes_with_the_reason_to_go_on():
     assert "--until-recall 0.9" in wide.steps[0].command and "too wide" in wide.sureness
 
 
+def test_no_verdict_rests_on_a_stale_or_boundless_estimate():
+    assert advised((0.7, 0.0, 1.0))[1].verdict == "Too early to decide"
+    study = advised((0.4, 0.3, 0.5))[0].study
+    study.tell_all((g.graph["id"], {"value": len(g)}) for g in study.ask(20))
+    stale = advice(study.result(refresh=False))
+    assert (
+        stale.verdict == "The estimate is out of date" and stale.steps[0].cost == "no evaluations"
+    )
+    assert advice(study.result()).verdict == "Too early to decide"
+
+
 def test_no_audit_is_advised_while_the_top_still_changes():
     improving, settled = (
         advice(told(paths(400), range(120), goal, top_k=10)) for goal in ("max", "min")

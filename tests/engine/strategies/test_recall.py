@@ -91,6 +91,10 @@ def test_a_tolerance_stops_sooner_and_safely(blank):
     assert tolerant.result.spent <= 0.7 * strict.result.spent and tolerant.true[-1] >= 0.85
 
 
+def test_a_tolerance_beyond_all_differences_stops_at_the_first_estimate(blank):
+    assert search(blank, 1, tolerance=1e6).result.spent <= 3 * BATCH
+
+
 def test_near_ties_fill_only_the_places_of_near_ties():
     pool = ds.Pool([nx.empty_graph(1)] * 6).with_values(J=[9, 5.1, 5, 4.9, 4.95, 1])
     problem, rows = ds.Problem.replay(pool, {"J": "max"}), np.array([5, 4, 3, 2, 0])
