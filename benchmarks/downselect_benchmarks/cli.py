@@ -50,7 +50,7 @@ PARTS = {
     "poster": "poster.run",
     "networks": "network_speed.run",
     "race": "speed.race",
-    "features": "speed.features",
+    "features": "timings.run",
     "scale": "speed.scale",
 }
 

@@ -1,17 +1,12 @@
-"""How long whole searches and single commands take, and how much memory."""
+"""How long whole searches take, and how much memory."""
 
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-import downselect as ds
-from downselect.formats import sheets
-from downselect.graphs.describing import describe
 from downselect_benchmarks import synthetic
 from downselect_benchmarks.process import command_seconds, machine, measure
 from downselect_benchmarks.suite import Bench
@@ -24,10 +19,6 @@ file, budget, seed = sys.argv[1:]
 problem = ds.Problem.replay(ds.Pool.load(file), "max")
 result = ds.search(problem, budget=int(budget), batch=50, seed=int(seed))
 """
-
-# The first batch is random, the second needs a fit that compiles, and the third only a fit.
-_ASKS = ("ask, at random", "ask, first fit", "ask, again")
-_ASKED = 20
 
 
 def race(bench: Bench) -> pd.DataFrame:
@@ -80,78 +71,3 @@ def _measured_search(sizes: np.ndarray, budget: int, seed: int) -> dict[str, flo
         file = Path(scratch, "pool.npz")
         synthetic.pool(sizes).save(file)
         return measure(["-c", _SEARCH, file, budget, seed], Path(scratch))
-
-
-def features(bench: Bench) -> pd.DataFrame:
-    """Seconds for each feature, on the command line and through the API of a running process."""
-    tables = []
-    for count in (300,) if bench.quick else (300, 30_000):
-        with tempfile.TemporaryDirectory() as scratch:
-            file = Path(scratch, "pool.jsonl")
-            synthetic.pool(synthetic.circuit_sized(count)).write(file)
-            table = pd.DataFrame({"command_line": _by_command(file), "api": _by_api(file)})
-        tables.append(table.rename_axis("feature").reset_index().assign(graphs=count))
-    return pd.concat(tables)
-
-
-def _by_command(file: Path) -> dict[str, float]:
-    study, asked = file.with_name("study"), file.with_name("asked.csv")
-    goal = ["--maximize", "value", "--top-k", 10]
-    search = [file, *goal, "--budget", 100, "--batch", 25]
-    pool = ds.Pool.read(file)
-    seconds = {}
-
-    def timed(name: str, *words: Any) -> None:
-        seconds[name] = command_seconds(words, file.with_name("compiled"))
-
-    timed("help", "--help")
-    timed("inspect", "inspect", file)
-    timed("init", "init", file, *goal, "--out", study)
-    for name in _ASKS:
-        timed(name, "ask", study, "-n", _ASKED, "--out", asked)
-        ids = pd.read_csv(asked, dtype=str)["id"]
-        values = pool.values("value")[pool.rows(ids)]
-        sheets.write(asked, ["id", "value"], zip(ids, values, strict=True))
-        timed("tell", "tell", study, asked)
-        asked.unlink()
-    for name in ("status", "audit", "export", "report"):
-        timed(name, name, study)
-    timed("run, budget 100", "run", *search, "--out", file.with_name("run"))
-    timed("compare", "compare", *search, "--seeds", 1, "--out", file.with_name("compared"))
-    return seconds
-
-
-def _by_api(file: Path) -> dict[str, float]:
-    search: dict[str, Any] = {"top_k": 10, "budget": 100, "batch": 25}
-    seconds = {}
-    started = time.perf_counter()
-
-    def done(name: str) -> None:
-        """Charge the time since the last call to this feature."""
-        nonlocal started
-        seconds[name] = time.perf_counter() - started
-        started = time.perf_counter()
-
-    describe(ds.Pool.read(file))
-    done("inspect")
-    problem = ds.Problem.replay(ds.Pool.read(file), "max")
-    study = ds.Study(problem, top_k=10, path=file.with_name("api"))
-    done("init")
-    for name in _ASKS:
-        graphs = study.ask(_ASKED)
-        done(name)
-        study.tell_all((graph.graph["id"], graph.graph) for graph in graphs)
-        done("tell")
-    study.result(refresh=False).facts()
-    done("status")
-    ds.audit(study)
-    done("audit")
-    study.result(refresh=False).export(file.with_name("top"))
-    done("export")
-    study.result().save()
-    done("report")
-    ds.search(problem, **search)
-    done("run, budget 100")
-    ds.compare(problem, "default,random", seeds=1, **search)
-    done("compare")
-    return seconds
