@@ -92,12 +92,9 @@ def _check_contract() -> None:
         check(inputs.quick_strategy())
 
 
-def _comparison(folder: str) -> Feature:
-    def prepare(size: int) -> Callable[[], Any]:
-        return partial(inputs.compare, inputs.live_problem("pool.jsonl"), Path(folder))
-
-    options = f"--strategies random --budget {{tenth}} --seeds 2 --out {folder}"
-    return Feature(500, prepare, f"compare {_CODE}:live_problem -o file=pool.jsonl {options}")
+def _comparison(size: int) -> Callable[[], Any]:
+    problem = inputs.live_problem("pool.jsonl")
+    return partial(ds.compare, problem, ["random"], budget=size // 10, seeds=2, path="new")
 
 
 FEATURES = {
@@ -112,16 +109,15 @@ FEATURES = {
         1000, lambda n: inputs.chains(n).pool, f"inspect {_CODE}:chain_problem -o designs={{size}}"
     ),
     "find copies": Feature(1000, lambda _: ds.Pool.read("pool.jsonl").unique, "inspect pool.jsonl"),
-    "search": _search(500, QUICK_STRATEGY),
-    "with costs": _search(500, QUICK_STRATEGY, "--cost hours", cost="hours"),
-    "with a cheap level": _search(
+    "search with costs": _search(500, QUICK_STRATEGY, "--cost hours", cost="hours"),
+    "search with a cheap level": _search(
         200,
         QUICK_STRATEGY,
         "--cheaper rough:0.2",
         cheaper={"rough": ds.Fidelity(lambda graph: graph.graph["rough"], 0.2)},
     ),
-    "with repeats": _search(200, QUICK_STRATEGY, "--noisy", noisy=True),
-    "with a program": _search(
+    "search with repeats": _search(200, QUICK_STRATEGY, "--noisy", noisy=True),
+    "search with a program": _search(
         200, "random", "--command \"sh -c 'echo 1'\"", evaluate=ds.Command("sh -c 'echo 1'")
     ),
     "open space, by budget": Feature(
@@ -130,8 +126,12 @@ FEATURES = {
         f"run {_CODE}:chain_problem --budget {{size}} --batch 20 --strategy {QUICK_STRATEGY} "
         "--out new",
     ),
-    "compare": _comparison("new"),
-    "compare, from the cache": _comparison("compared"),
+    "compare": Feature(
+        200,
+        _comparison,
+        f"compare {_CODE}:live_problem -o file=pool.jsonl --strategies random --budget {{tenth}} "
+        "--seeds 2 --out new",
+    ),
     "ask": Feature(
         2000, lambda n: partial(ds.Study.open("study").ask, n // 10), "ask study -n {tenth}"
     ),
@@ -162,8 +162,7 @@ FEATURES = {
         "predict guided-study pool.jsonl",
     ),
     "default: ask, at random": _default_ask("new-study"),
-    "default: ask, first fit": _default_ask("begun-study"),
-    "default: ask, again": _default_ask("fitted-study"),
+    "default: ask, with a fit": _default_ask("begun-study"),
     "default: search, budget 100": Feature(
         1000,
         _default_search,

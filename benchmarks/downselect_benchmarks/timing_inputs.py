@@ -71,10 +71,6 @@ def live_problem(file: str) -> "ds.Problem":
     return ds.Problem(ds.Pool.read(file), value, GOAL)
 
 
-def compare(problem: "ds.Problem", path: Path) -> "ds.Comparison":
-    return ds.compare(problem, ["random"], budget=len(problem.pool) // 10, seeds=2, path=path)
-
-
 @functools.cache
 def pool(count: int) -> ds.Pool:
     """Graphs with a `value`, a `rough` one, and the `hours` that they cost."""
@@ -118,11 +114,6 @@ def _default_study(path: Path, count: int, rounds: int) -> None:
     study = ds.Study(ds.Problem(pool(count), None, GOAL), top_k=10, path=path)
     for _ in range(rounds):
         study.tell_all((graph.graph["id"], value(graph)) for graph in study.ask(BATCH))
-
-
-def _compared(path: Path, count: int) -> None:
-    pool(count).write(file := path.with_suffix(".jsonl"))
-    compare(live_problem(str(file)), path)
 
 
 def _catalogue(path: Path, count: int) -> None:
@@ -214,8 +205,6 @@ WRITERS: dict[str, Callable[[Path, int], Any]] = {
     "job-study": _study_with_jobs,
     "new-study": functools.partial(_default_study, rounds=0),
     "begun-study": functools.partial(_default_study, rounds=1),
-    "fitted-study": functools.partial(_default_study, rounds=2),
-    "compared": _compared,
     "results.csv": lambda path, count: _pending(count).to_csv(path, index=False),
     "results.xlsx": lambda path, count: _pending(count).to_excel(path, index=False),
     "catalogue.toml": _catalogue,
