@@ -5,10 +5,11 @@ tagging them. `to_json` is for files that other programs read.
 """
 
 import base64
+import copy
 import io
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,9 @@ import numpy as np
 _STRING_OR_CONSTANT = re.compile(r'"(?:[^"\\]|\\.)*"|NaN|Infinity')
 # JSON has no word for these. A number too large for a double is read as infinity.
 _STRICT_CONSTANTS = {"NaN": "null", "Infinity": "1e999"}
+# These cannot be changed, and JSON holds them as they are. Most values are of these types, so
+# looking for them first saves a call for each.
+_SCALARS = frozenset({str, int, float, bool, type(None)})
 
 
 def array_to_bytes(array: Any) -> bytes:
@@ -40,12 +44,25 @@ def loads(text: str) -> Any:
 def is_plain(value: Any) -> bool:
     """Whether `loads(dumps(value))` can stand in for `value`."""
     if type(value) in (list, tuple, set, frozenset):
-        return all(map(is_plain, value))
+        return _are_scalars(value) or all(map(is_plain, value))
     if isinstance(value, dict):
-        return all(map(is_plain, value.items()))
+        return is_plain(list(value)) and is_plain(list(value.values()))
     if isinstance(value, np.ndarray | np.generic):
         return value.dtype.kind in "biufcU"
     return value is None or type(value) in (str, int, float, bool, complex)
+
+
+def copied(value: Any) -> Any:
+    """`copy.deepcopy`, but quick for a list or a dict of single values."""
+    if type(value) in (list, dict) and _are_scalars(
+        value.values() if type(value) is dict else value
+    ):
+        return value.copy()
+    return copy.deepcopy(value)
+
+
+def _are_scalars(values: Iterable[Any]) -> bool:
+    return _SCALARS.issuperset(map(type, values))
 
 
 def to_json(value: Any, *, strict: bool = False) -> str:
@@ -85,14 +102,14 @@ def _with_text_keys(value: Any) -> Any:
 
 def _tagged(value: Any, keys_as_text: bool) -> Any:
     def each(items: Any) -> list[Any]:
-        return [_tagged(item, keys_as_text) for item in items]
+        return [item if type(item) in _SCALARS else _tagged(item, keys_as_text) for item in items]
 
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, Mapping):
         if keys_as_text or all(isinstance(key, str) and key[:1] != "$" for key in value):
             return dict(zip(map(str, value), each(value.values()), strict=True))
-        return {"$dict": [each(pair) for pair in value.items()]}
+        return {"$dict": list(map(list, zip(each(value), each(value.values()), strict=True)))}
     if isinstance(value, list):
         return each(value)
     if isinstance(value, tuple):

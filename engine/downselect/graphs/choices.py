@@ -1,6 +1,5 @@
 """Designs that are a choice in each of several slots."""
 
-import copy
 import dataclasses
 import itertools
 import math
@@ -162,7 +161,7 @@ class Choices:
     def _record(self, options: Iterable[Any]) -> flat.Record | None:
         choice = dict(zip(self.slots, options, strict=True))
         try:
-            graph = self.build(copy.deepcopy(choice))
+            graph = self.build(plain.copied(choice))
         except Exception as error:
             raise InputError(f"build raised {error!r} for the choice {choice}.") from error
         if graph is None:

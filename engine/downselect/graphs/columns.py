@@ -1,6 +1,5 @@
 """One attribute of every node, edge or graph of a pool, as a flat array."""
 
-import copy
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any, NamedTuple
@@ -148,7 +147,7 @@ def table_hashes(table: Table, length: int) -> np.ndarray:
 
 def _own(value: Any) -> Any:
     """A copy, unless the value is immutable."""
-    return value if type(value) in _SCALARS else copy.deepcopy(value)
+    return value if type(value) in _SCALARS else plain.copied(value)
 
 
 def _key(value: Any) -> Any:
