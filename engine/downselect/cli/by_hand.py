@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -50,7 +51,7 @@ def init(
         prior=prior or None,
         path=out,
         on_change=on_change,
-        tolerance=o.tolerance_of(tolerance),
+        tolerance=o.tolerance_of(tolerance, problem),
     )
     study.check_version()
     what = "an open space" if problem.is_open else f"{len(study.pool):,} graphs"
@@ -70,8 +71,11 @@ def ask(
 ) -> None:
     """Hand out the next graphs, as a CSV table to fill in and tell."""
     from downselect.execution.by_hand.handouts import hand_out, write_handout
+    from downselect.formats.sheets import check_csv_name
 
     study = ds.Study.open(folder)
+    if out:
+        check_csv_name(out)
     if out and out.exists():
         raise InputError(f"{out} exists and may hold results. Name a new file.")
     if study.settings["strategy"] == "default":
@@ -103,14 +107,19 @@ def tell(
 ) -> None:
     """Record results, all or none. Those never asked for are imported, and spend no budget."""
     from downselect.execution.by_hand.told import tell_files
+    from downselect.formats.mistakes import first_lines
 
     study = ds.Study.open(folder)
     told = tell_files(study, results, correct)
-    if not (told.recorded or told.repeated or told.late):
+    if not (told.recorded or told.corrected or told.repeated or told.late):
         raise InputError(f"There is no result in {', '.join(map(str, results))} yet.")
     study.result(refresh=False).save_tables()
-    summary = ", ".join(f"{count:,} {status}" for status, count in told.recorded.items())
-    print(f"Recorded {summary or 'nothing new'}; {len(study.pending):,} pending.")
+    counts = [f"{count:,} {status}" for status, count in told.recorded.items()]
+    if told.corrected:
+        counts.append(f"{len(told.corrected):,} corrected")
+    print(f"Recorded {', '.join(counts) or 'nothing new'}; {len(study.pending):,} pending.")
+    if told.corrected:
+        print(first_lines(told.corrected))
     if told.repeated:
         print(f"Passed over {told.repeated:,} that had been told before.")
     if told.doubtful:
@@ -120,6 +129,9 @@ def tell(
         )
     if told.late:
         print(f"Kept {told.late:,} from attempts that were over; see attempts.csv.")
+    if told.slips:
+        again = shlex.join(["downselect", "tell", *map(str, [folder, *results]), "--correct"])
+        print(f"\n{first_lines(told.slips)}\nIf that is a slip, mend the table and run: {again}")
 
 
 @app.command()

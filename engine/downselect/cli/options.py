@@ -2,6 +2,7 @@
 
 import functools
 import json
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -158,14 +159,18 @@ def goal_of(given: dict[str, Any]) -> dict[str, str]:
     return minimised | dict.fromkeys(given["maximize"] or (), "max")
 
 
-def tolerance_of(texts: Names) -> Any:
+def tolerance_of(texts: Names, problem: "ds.Problem") -> Any:
     """A number, or a mapping from goals to numbers."""
     if not texts:
         return None
-    if len(texts) == 1 and "=" not in texts[0]:
-        return _number_or_text(texts[0])
     parts = (text.rpartition("=") for text in texts)
-    return {goal.strip(): _number_or_text(number) for goal, _, number in parts}
+    by_goal = {goal.strip(): _number_or_text(number) for goal, _, number in parts}
+    if "" not in by_goal:
+        return by_goal
+    if len(texts) == 1 and (len(problem.goal) == 1 or by_goal[""] == 0):
+        return by_goal[""]
+    example = " ".join(f"--tolerance {shlex.quote(f'{goal}=0.1')}" for goal in problem.goal)
+    raise InputError(f"Give each goal a tolerance in its own units, as in {example}.")
 
 
 def time_left(limit: str | None) -> float | None:

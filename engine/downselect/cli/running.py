@@ -65,7 +65,7 @@ def run(
             path=out,
             on_change=on_change,
             revise=revise,
-            tolerance=o.tolerance_of(tolerance),
+            tolerance=o.tolerance_of(tolerance, problem),
             time_limit=o.time_left(time_limit),
             batch=batch,
             workers=workers,

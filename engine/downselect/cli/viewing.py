@@ -96,7 +96,10 @@ def export(
     top: Annotated[int | None, typer.Option(min=1, help="Only the first so many.")] = None,
 ) -> None:
     """Write the best designs with all that their evaluations returned; circuits as netlists too."""
+    from downselect.formats.sheets import check_not_table_name
+
     out = out or folder / "top"
+    check_not_table_name(out, f"a folder of designs. Their table is {folder / 'top.csv'}")
     files = _with_code(folder, refresh=False).export(out, top)
     print(f"Wrote {len(files):,} {'file' if len(files) == 1 else 'files'} to {out}.")
 

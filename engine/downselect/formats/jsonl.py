@@ -17,6 +17,7 @@ from downselect.formats import node_link
 from downselect.formats.node_link import EDGE_WORDS, NODE_WORDS, Ends, escaped, unescaped
 from downselect.formats.opening import files_of, open_bytes, read_text, stem_of
 from downselect.formats.records import layout_of
+from downselect.formats.sheets import check_not_table_name
 from downselect.graphs.pool import Pool
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ def read(path: Path, directed: bool | None = None, ends: Ends | None = None) -> 
 
 
 def write(pool: Pool, path: Path) -> None:
+    check_not_table_name(path, "JSON Lines. End its name in .jsonl")
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     with replacing(path) as scratch, opener(scratch, "wt", encoding="utf-8") as file:
         file.writelines(map(line, pool))

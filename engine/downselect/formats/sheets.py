@@ -15,13 +15,16 @@ from downselect.base.errors import InputError
 from downselect.base.files import reading, replacing
 from downselect.formats import workbooks
 from downselect.formats.cells import Marks, Notation, StoredNumber
+from downselect.formats.mistakes import Mistakes
 from downselect.formats.opening import read_text, suffix_of
 
 MAX_COLUMNS = 5_000
 MAX_CELLS = 200_000_000
+_CSV_SUFFIXES = (".csv", ".txt", "")
+_TABLE_SUFFIXES = (".csv", ".tsv", *workbooks.SUFFIXES, *workbooks.NOT_READ)
 _FORMULA = re.compile(r"'*\s*[=+\-@\t\r]")
 _SEPARATORS = ",;\t|"
-_TITLE_LINES = 50
+TITLE_LINES = 50
 _HEAD_CHARACTERS = 2**17  # the csv module refuses a longer cell
 
 Columns = Mapping[str, Sequence[str]]
@@ -46,7 +49,7 @@ def sources(path: Path, head: bool = False) -> list[Source]:
         raise InputError(f"{path} is a kind of workbook that is not read. Save it as .xlsx or CSV.")
     if suffix_of(path) not in workbooks.SUFFIXES:
         return [Source(str(path), "", read_text(path))]
-    worksheets = workbooks.read_workbook(path, _TITLE_LINES if head else None).items()
+    worksheets = workbooks.read_workbook(path, TITLE_LINES if head else None).items()
     return [
         Source(f"{path}, sheet {title!r}", title, rows)
         for title, rows in worksheets
@@ -148,13 +151,13 @@ class Sheet:
     def _fill(self, source: Source, header: "_Header") -> None:
         width, word = len(header.names), "row" if source.title else "line"
         header_again = list(map(str.casefold, header.spelt))
-        in_any_order = sorted(header_again)
+        in_any_order, mistakes = sorted(header_again), Mistakes()
         for number, cells in itertools.islice(_lines(source, header), header.position + 1, None):
             place, cells = f"{self.place}, {word} {number}", list(map(_text, cells))
             if any(cells[width:]):
                 hint = f" Is there an unquoted {self.separator!r} in a text, or a decimal comma?"
                 hint = hint if self.separator else " Give the column a name."
-                raise InputError(f"{place} has more cells than the header.{hint}")
+                mistakes.add(f"{place} has more cells than the header.{hint}")
             lowered = list(map(str.casefold, cells[:width]))
             if lowered == header_again:
                 self.repeated_headers.append(place)
@@ -165,6 +168,7 @@ class Sheet:
                 self._rows.append(cells)
             if len(self._rows) * len(self.columns) > MAX_CELLS:
                 raise InputError(f"{place} is past the limit of {MAX_CELLS:,} cells in a table.")
+        mistakes.refuse()
 
 
 class _Header(NamedTuple):
@@ -189,7 +193,7 @@ def _header(source: Source, required: Columns, optional: Columns) -> _Header | N
         heads = {"": source.content}
     found = []
     for separator, lines in heads.items():
-        for position, cells in enumerate(itertools.islice(lines, _TITLE_LINES)):
+        for position, cells in enumerate(itertools.islice(lines, TITLE_LINES)):
             spelt = list(map(_text, cells))
             names = _standard_names(spelt, {**required, **optional})
             if set(required) <= set(names):
@@ -255,21 +259,39 @@ def _text(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
+def check_csv_name(path: Path) -> None:
+    """Refuse a name that promises another format. `write` does too, but only after the work."""
+    if path.suffix.lower() not in _CSV_SUFFIXES:
+        raise InputError(
+            f"{path} would hold CSV text, which spreadsheets open. End its name in .csv."
+        )
+
+
+def check_not_table_name(path: Path, content: str) -> None:
+    """Refuse a table's name for other `content`."""
+    if suffix_of(path) in _TABLE_SUFFIXES:
+        raise InputError(f"{path} is named like a table, but would be {content}.")
+
+
 def write(path: Path, columns: Iterable[Any], rows: Iterable[Iterable[Any]]) -> None:
+    check_csv_name(path)
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         dump(file, columns, rows)
 
 
 def write_frame(path: Path, frame: Any) -> None:
-    with replacing(path) as scratch:
-        scratch.write_bytes(frame_bytes(frame))
+    write(path, frame.columns, _rows_of(frame))
 
 
 def frame_bytes(frame: Any) -> bytes:
     """A DataFrame as the content of a CSV file."""
     text = io.StringIO()
-    dump(text, frame.columns, frame.astype(object).where(frame.notna(), None).to_numpy())
+    dump(text, frame.columns, _rows_of(frame))
     return text.getvalue().encode()
+
+
+def _rows_of(frame: Any) -> Any:
+    return frame.astype(object).where(frame.notna(), None).to_numpy()
 
 
 def dump(file: Any, columns: Iterable[Any], rows: Iterable[Iterable[Any]]) -> None:

@@ -1,5 +1,6 @@
 """A table of molecules: a column of SMILES, perhaps one of ids, and any others."""
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -9,10 +10,20 @@ from typing import Any
 from downselect.base.errors import InputError
 from downselect.formats.attributes import attributes_of
 from downselect.formats.extras import library
-from downselect.formats.molecules import molecule_record
+from downselect.formats.mistakes import Mistakes, first_lines
+from downselect.formats.molecules import molecule_record, parse
 from downselect.formats.opening import READABLE, head_of, read_text, suffix_of
 from downselect.formats.records import layout_of
-from downselect.formats.sheets import Columns, Sheet, Source, folded, has_columns, named, sources
+from downselect.formats.sheets import (
+    TITLE_LINES,
+    Columns,
+    Sheet,
+    Source,
+    folded,
+    has_columns,
+    named,
+    sources,
+)
 from downselect.graphs.layout import MAX_ID_LENGTH, Record
 from downselect.graphs.pool import Pool
 
@@ -27,9 +38,13 @@ _ID_COLUMN = re.compile(
     r"|((mol|molecule|compound)[\s_-]?)?name|title",
     re.I,
 )
-_FAULTS_NAMED = 5
+# Several words, of which the first is plain and has a letter that SMILES keep between brackets.
+_TITLE = re.compile(r"(?=\w*[adeghijkmqtuvwxyz])[A-Za-z][a-z]{2,}[,:]? [^\t]+")
+_TITLE_HINT = "If the first line is a title, start it with #."
 _SEPARATOR = re.compile(r"[\t,;]")
 _WORD = re.compile(r"\S+(?: \|[^|]*\|)?")  # CXSMILES go on after a space, between bars
+
+log = logging.getLogger("downselect")
 
 
 def read(
@@ -53,22 +68,24 @@ def read(
     ids = list(map(str, table.cells(id))) if id else _ids_from(texts)
     values = attributes_of(table, {smiles, id or smiles}, mixed=True)
     rows = zip(table.places, ids, texts, values, strict=True)
-    return Pool(layout_of(_records(rows, skip_invalid), path))
+    return Pool(layout_of(_records(rows, skip_invalid, _is_list(path)), path))
 
 
-def _records(rows: Iterable[tuple[str, str, str, Any]], skip_invalid: bool) -> Iterator[Record]:
+def _records(
+    rows: Iterable[tuple[str, str, str, Any]], skip_invalid: bool, is_list: bool
+) -> Iterator[Record]:
     """The molecules. Several bad rows are named at once, to save reading a long file for each."""
-    faults = []
-    for row in rows:
+    mistakes = Mistakes()
+    for number, row in enumerate(rows):
         try:
             yield molecule_record(*row)
         except InputError as error:
-            faults.append(str(error))
-        if len(faults) == _FAULTS_NAMED and not skip_invalid:
-            break
-    if faults and not skip_invalid:
-        advice = "Correct such rows, or leave them out with the option skip_invalid=true."
-        raise InputError("\n".join([*faults, advice]))
+            mistakes.add(f"{error} {_TITLE_HINT}" if is_list and not number else str(error))
+    if not skip_invalid:
+        mistakes.refuse("Correct such rows, or leave them out with the option skip_invalid=true.")
+    elif count := len(mistakes.found):
+        what = "1 invalid row" if count == 1 else f"{count:,} invalid rows"
+        log.warning("Left out %s:\n%s", what, first_lines(mistakes.found))
 
 
 def _is_list(path: Path) -> bool:
@@ -87,6 +104,8 @@ def _is_header(line: str) -> bool:
 def _listed(path: Path) -> Source:
     """A .smi file: a SMILES and then a name on each line, or columns under a header."""
     lines = ["" if line.startswith("#") else line for line in read_text(path).splitlines()]
+    title = _title_length(lines)
+    lines[:title] = [""] * title
     first = next(filter(None, map(str.strip, lines)), "")
     has_header = _is_header(first)
     if has_header and _SEPARATOR.search(first):
@@ -101,6 +120,30 @@ def _listed(path: Path) -> Source:
     return Source(str(path), "", [header, *rows], first_line=0)
 
 
+def _title_length(lines: list[str]) -> int:
+    """How many of the first lines are surely a title, and no mistyped molecules.
+
+    They are if a header follows them, or if they are plain words that a blank line sets off.
+    """
+    filled = [at for at, line in enumerate(lines[:TITLE_LINES]) if line.strip()]
+    for at in filled:
+        if _is_header(lines[at]):
+            return at
+        if _starts_with_molecule(lines[at]):
+            above = [lines[each].strip() for each in filled if each < at]
+            is_set_off = at - 1 not in filled
+            return at if is_set_off and all(map(_TITLE.fullmatch, above)) else 0
+    return 0
+
+
+def _starts_with_molecule(line: str) -> bool:
+    try:
+        parse(line.split()[0])
+    except InputError:
+        return False
+    return True
+
+
 def _spaced(place: str, line: str, width: int) -> list[str]:
     """The `width` cells of a line in which spaces separate them."""
     words = _WORD.findall(line)
@@ -111,7 +154,8 @@ def _spaced(place: str, line: str, width: int) -> list[str]:
     if width == 2:  # the name is missing, or has spaces
         return _smiles_and_rest(line)
     raise InputError(
-        f"{place} has {len(words)} words for {width} columns. Separate the columns with tabs."
+        f"{place} has {len(words)} words for {width} columns. Separate the columns with tabs. "
+        + _TITLE_HINT
     )
 
 

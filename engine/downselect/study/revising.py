@@ -112,6 +112,12 @@ def _store_revision(ledger: Ledger, given: Mapping[str, Any]) -> list[str]:
         after = {name: given[name] for name in REVISABLE if name in given}
         if not (changes := changes_between(stored, after)):
             return []
+        tolerance = stored.get("tolerance", {})
+        changes += [
+            f"the tolerance of {size:.15g} for {name} is dropped, as {name} is no longer a goal"
+            for name, size in tolerance.items()
+            if name not in after["goal"]
+        ]
         record = {
             "time": time.time(),
             "evaluations": len(store.rows.evaluations),
@@ -119,7 +125,6 @@ def _store_revision(ledger: Ledger, given: Mapping[str, Any]) -> list[str]:
             "before": {name: stored[name] for name in after},
         }
         store.set(**after, revisions=[*stored["revisions"], record])
-        tolerance = stored.get("tolerance", {})
         store.set(tolerance={name: tolerance[name] for name in tolerance if name in after["goal"]})
         store.set(recall=None, outlook_basis=None, audit=None, moved_at=None)
         for group in (ArrayGroup.STATE, ArrayGroup.OUTLOOK, ArrayGroup.RANKING):

@@ -9,6 +9,8 @@ import pandas as pd
 import pytest
 
 import downselect as ds
+from downselect.cli import application
+from downselect.formats import sheets
 
 RANDOM = "--minimize", "J", "--strategy", "random", "--top-k", 5, "--out", "s"
 
@@ -73,7 +75,8 @@ def test_by_hand_with_csv(cli, pool_file, tmp_path):
     (tmp_path / "r.csv").write_text(f"ID;j\n{ids[0]};0,25\n{ids[1]};failed\n{ids[2]};\n")
     assert "1 ok, 1 failed; 2 pending" in cli("tell", "s", "r.csv").stdout
     (tmp_path / "r.csv").write_text(f"id,J\n{ids[0]},7\n")
-    cli("tell", "s", "r.csv", "--correct")
+    said = cli("tell", "s", "r.csv", "--correct").stdout
+    assert "Recorded 1 corrected" in said and "J was 0.25 and is now 7" in said
     assert pd.read_csv(tmp_path / "s/top.csv")["J"].tolist() == [7]
     cli("release", "s", ids[2])
     assert cli("ask", "s", "--pending").stdout.split() == ["id,J", f"{ids[3]},"]
@@ -137,3 +140,49 @@ def test_audit_quotes_before_it_spends(cli, pool_file, tmp_path):
     assert ds.Study.open(tmp_path / "s").spent == 60
     assert "Recall is at least" in cli("audit", "s", "--recall", 0.6, "--yes").stdout
     assert ds.Study.open(tmp_path / "s").spent > 60
+
+
+@pytest.fixture
+def command(pool_file, monkeypatch, capsys):
+    """Run a command in this process, beside the new study s, and give what it printed."""
+
+    def command(*words):
+        application()(list(map(str, words)), standalone_mode=False)
+        return capsys.readouterr().out
+
+    monkeypatch.chdir(pool_file.parent)
+    command("init", pool_file, *RANDOM)
+    return command
+
+
+def test_a_slip_is_named_once_with_the_command_that_corrects_it(command, tmp_path):
+    rows = "".join(f"g{n},{1300 + 100 * n}\n" for n in range(1, 12))
+    (tmp_path / "week 2.csv").write_text(f"id,J\ng0,151537\n{rows}")
+    said = command("tell", "s", "week 2.csv")
+    assert "'g0' has J 151537, far from the usual 1400 to 2400" in said
+    assert said.endswith("downselect tell s 'week 2.csv' --correct\n")
+    (tmp_path / "next.csv").write_text("id,J\ng20,1500\n")
+    assert command("tell", "s", "next.csv") == "Recorded 1 ok; 0 pending.\n"
+
+
+def test_no_file_gets_the_name_of_another_format(command, tmp_path):
+    for name in ("x.xlsx", "x.TSV", "x.csv.gz"):
+        with pytest.raises(ds.InputError, match=r"End its name in \.csv"):
+            command("ask", "s", "--out", name)
+        with pytest.raises(ds.InputError, match=r"End its name in \.csv"):
+            sheets.write_frame(tmp_path / name, pd.DataFrame({"id": ["a"]}))
+        with pytest.raises(ds.InputError, match=r"folder.*top\.csv"):
+            command("export", "s", "--out", name)
+        with pytest.raises(ds.InputError, match="JSON Lines"):
+            ds.Study.open("s").pool.write(name)
+    assert not list(tmp_path.glob("x.*")) and not ds.Study.open("s").pending
+
+
+def test_tolerances_of_two_goals_and_of_one_that_is_revised_away(command, pool_file):
+    init = "init", pool_file, "--minimize", "J", "--maximize", "size", "--out", "two"
+    with pytest.raises(ds.InputError, match=r"--tolerance J=0\.1 --tolerance size=0\.1"):
+        command(*init, "--tolerance", 0.1)
+    command(*init, "--tolerance", "J=0.3", "--tolerance", "size=1")
+    said = command("revise", "two", "--maximize", "size")
+    assert "tolerance of 0.3 for J is dropped" in said and said.count("tolerance") == 1
+    assert ds.Study.open("two").history().tolerance == {"size": 1}

@@ -155,3 +155,25 @@ def test_cells_stay_under_their_columns(read, name, content, expected):
 def test_a_row_that_spaces_cannot_split_is_refused(read):
     with pytest.raises(ds.InputError, match="line 2 has 2 words for 3 columns"):
         read("m.smi", "smiles name logP\nCCO 0.2\n")
+
+
+def test_rows_that_are_left_out_are_counted_and_named(read, caplog):
+    read("m.smi", "CCO a\n", skip_invalid=True)
+    assert not caplog.text
+    assert len(read("m.smi", "CCO a\n" + "C1CC b\n" * 12, skip_invalid=True)) == 1
+    assert all(words in caplog.text for words in ("12 invalid rows", "line 11: 'C1CC'", "2 more"))
+
+
+@pytest.mark.parametrize(
+    "title", ["Screening library, March export\n\n", "2024 HTS\nplate 3\nSMILES Name\n"]
+)
+def test_a_title_above_a_list_of_molecules(read, title):
+    assert list(read("m.smi", f"{title}CCO\ta\nCCN\tb\n").ids) == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    "first", ["Screening library", "NaCl salt\n", "Ccc b\n", "Aspirin\n", "SMILES of our library"]
+)
+def test_a_title_that_could_be_a_mistyped_molecule_is_refused_as_either(read, first):
+    with pytest.raises(ds.InputError, match="is a title, start it with #"):
+        read("m.smi", f"{first}\nCCO\ta\n")

@@ -1,5 +1,6 @@
 """A table of results, as a person or a spreadsheet filled it in."""
 
+import functools
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -10,6 +11,7 @@ from downselect.base.checks import whole_number
 from downselect.base.errors import Failed, InputError, Retry
 from downselect.evaluation import Holder, Status
 from downselect.formats.cells import structure
+from downselect.formats.mistakes import Mistakes
 from downselect.formats.sheets import Sheet, named, read_sheets
 from downselect.problem import Problem
 from downselect.study.judging import FAILED_WORDS
@@ -34,45 +36,57 @@ class Line(NamedTuple):
     repeat: int | None
 
 
-def read_table(path: Path, study: Study) -> Iterator[Line]:
-    """The lines that have been filled in. Of a workbook, each sheet with the columns is read."""
+def read_table(path: Path, study: Study, mistakes: Mistakes) -> Iterator[Line]:
+    """The lines that have been filled in. Those with a mistake are left out, and it is noted.
+
+    Of a workbook, each sheet with the columns is read.
+    """
     problem = study.problem
     least = min(map(problem.required, problem.levels), key=len)
     sheets = read_sheets(path, {name: named(name) for name in ("id", *least)}, keys=["id"])
     ids = _Ids(study, [cell for sheet in sheets for cell in sheet.cells("id")])
     for sheet in sheets:
-        yield from _results(sheet, problem, least, ids)
+        yield from _results(sheet, problem, least, ids, mistakes)
 
 
-def _results(sheet: Sheet, problem: Problem, required: list[str], ids: "_Ids") -> Iterator[Line]:
+def _results(
+    sheet: Sheet, problem: Problem, required: list[str], ids: "_Ids", mistakes: Mistakes
+) -> Iterator[Line]:
     """`required` are the metrics that every level gives."""
     level_column = _own_column(sheet, "fidelity", problem) if problem.cheaper else None
     repeat_column = _own_column(sheet, "repeat", problem) if problem.noisy else None
     ignored = _ignored(sheet.columns) | {level_column or "", repeat_column or ""}
     levels = {name.lower(): name for name in problem.levels}
     for place, cells in sheet.rows:
+        earlier_mistakes = len(mistakes.found)
         notes = {name.lower(): cell for name, cell in cells.items() if name not in required}
         status = notes.get("status", "").lower()
         if status not in _STATUS_WORDS:
-            raise InputError(f"{place}: the status must be ok, failed or retry, not {status!r}.")
+            mistakes.add(f"{place}: the status must be ok, failed or retry, not {status!r}.")
         said = {status, *(cells[name].lower() for name in required)}
-        result: Any
+        result: Any = {}
         if said & {*FAILED_WORDS, *_RETRY_WORDS}:
             kind = Failed if said & set(FAILED_WORDS) else Retry
             result = kind(notes.get("reason") or f"told as {kind.__name__.lower()}")
         elif status == "pending" and any(cells[name] for name in required):
-            raise InputError(f"{place} has a value, but its status is pending. Clear one of them.")
+            mistakes.add(f"{place} has a value, but its status is pending. Clear one of them.")
         elif status == "ok" or any(cells[name] for name in required):
-            result = dict(_values(sheet, place, cells, required, ignored))
+            for name, cell in cells.items():
+                if name in required or (cell and name not in ignored):
+                    with mistakes.noted():
+                        result[name] = _value(sheet, place, name, cell, name in required)
         else:
             continue
         level = cells[level_column] if level_column else ""
         repeat = None
         if repeat_column and (cell := cells[repeat_column]):
-            number = sheet.notations[repeat_column].number(place, cell)
-            repeat = whole_number(f"{place}: the repeat", cell if number is None else number, 0)
-        row = ids.row(place, str(cells["id"]))
-        yield Line(row, result, levels.get(level.lower(), level or None), repeat)
+            with mistakes.noted():
+                number = sheet.notations[repeat_column].number(place, cell)
+                repeat = whole_number(f"{place}: the repeat", cell if number is None else number, 0)
+        with mistakes.noted():
+            row = ids.row(place, str(cells["id"]))
+        if len(mistakes.found) == earlier_mistakes:
+            yield Line(row, result, levels.get(level.lower(), level or None), repeat)
 
 
 def _own_column(sheet: Sheet, name: str, problem: Problem) -> str | None:
@@ -89,18 +103,17 @@ def _ignored(columns: Sequence[str]) -> set[str]:
     return ignored
 
 
-def _values(
-    sheet: Sheet, place: str, cells: dict[str, str], required: Sequence[str], ignored: set[str]
-) -> Iterator[tuple[str, Any]]:
-    for name, cell in cells.items():
-        if name in required or (cell and name not in ignored):
-            number = sheet.notations[name].number(place, cell)
-            if number is None and name in required:
-                raise InputError(f"{place}: {name} is {cell!r}. Give a number, or the word failed.")
-            yield name, _text_or_field(place, cell) if number is None else number
-
-
-def _text_or_field(place: str, cell: str) -> Any:
+def _value(sheet: Sheet, place: str, name: str, cell: str, is_required: bool) -> Any:
+    """The number in a cell. One that is not required may hold a field or text instead."""
+    if (number := sheet.notations[name].number(place, cell)) is not None:
+        return number
+    if not cell:
+        raise InputError(
+            f"{place}: {name} is empty. Fill it in, or leave the row wholly empty but for its id, "
+            "to be told later. The word failed is only for a bad design."
+        )
+    if is_required:
+        raise InputError(f"{place}: {name} is {cell!r}. Give a number, or failed for a bad design.")
     field = structure(place, cell)
     return cell if field is None else field
 
@@ -134,15 +147,27 @@ class _Ids:
         """The id for a cell that is not one as it stands."""
         if cell.startswith("'") and cell[1:] in self._pool:  # a spreadsheet's mark for text
             return cell[1:]
-        like = self._handed_out[_as_saved(cell)] or [
-            id for id in self._pool.ids.tolist() if _as_saved(id) == _as_saved(cell)
-        ]
+        saved = _as_saved(cell)
+        similar = self._similar.get(saved.casefold(), [])
+        like = self._handed_out[saved] or [id for id in similar if _as_saved(id) == saved]
         # Spaces around a cell are always taken off, even those that belong to the id.
         spaced = [id for id in like if id.replace("\r", "\n").strip() == cell]
         if len(spaced) == 1:
             return spaced[0]
-        hint = f" Did a spreadsheet change the id {like[0]!r}, or drop its zeros?" if like else ""
+        hint = ""
+        if like:
+            hint = f" Did a spreadsheet change the id {like[0]!r}, or drop its zeros?"
+        elif similar:
+            hint = f" Did you mean {max(similar, key=self._pending.__contains__)!r}?"
         raise InputError(f"{place}: the pool has no graph with the id {cell!r}.{hint}")
+
+    @functools.cached_property
+    def _similar(self) -> dict[str, list[str]]:
+        """The pool's ids, by how a spreadsheet would save them in lower case."""
+        similar = defaultdict(list)
+        for id in self._pool.ids.tolist():
+            similar[_as_saved(id).casefold()].append(id)
+        return similar
 
 
 def _as_saved(id: str) -> str:

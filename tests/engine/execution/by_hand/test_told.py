@@ -7,10 +7,12 @@ import time
 from pathlib import Path
 
 import networkx as nx
+import numpy as np
 import pytest
 
 import downselect as ds
 from downselect.execution.by_hand.handouts import hand_out, write_handout
+from downselect.execution.by_hand.slips import far_out
 from downselect.execution.by_hand.told import tell_files
 
 IDS = ["007", "b", "c", "=1+1", "1.1", "1.10", "pad ", "1E5", "100000"]
@@ -212,3 +214,61 @@ def test_a_graph_that_is_asked_for_by_name_comes_before_all_that_is_queued(graph
     study.enqueue(["g1", "g2"])
     assert [trial.id for trial in hand_out(study, None, ["g7"])] == ["g7"]
     assert [trial.id for trial in hand_out(study, 2, ["g2"])] == ["g2", "g1"]
+
+
+def test_every_mistake_is_named_at_once(study):
+    Path("first.csv").write_text("id,J\nB,x\nc,1\nc,2\n")
+    Path("second.csv").write_text("id,J\nb,1,5\nc,2,5\n")
+    for id in ("b", "007"):
+        job(study, id).write_text('{"K": 1}')
+    with pytest.raises(ds.InputError) as refusal:
+        tell_files(study, map(Path, ["first.csv", "second.csv", "jobs"]), correct=False)
+    expected = ["J is 'x'", "Did you mean 'b'?", "line 2 has more", "line 3 has more"]
+    expected += ["no metric 'J'", "no metric 'J'", "another result", "Nothing was recorded"]
+    for line, words in zip(str(refusal.value).splitlines(), expected, strict=True):
+        assert words in line
+    with pytest.raises(ds.InputError, match=r"line 11: .*\n\.\.\. and 15 more"):
+        tell(study, "id,J\n" + "b,x\n" * 25)
+    assert values(study) == {}
+
+
+def test_a_half_filled_row_may_be_left_empty_for_later(study):
+    hand_out(study, None, ["b", "c"])
+    study.revise(limits={"mass": (0, 9)})
+    with pytest.raises(ds.InputError, match=r"mass is empty.*wholly empty.*later"):
+        tell(study, "id,J,mass\nb,1,\nc,2,3\n")
+    tell(study, "id,J,mass\nb,,\nc,2,3\n")
+    assert study.pending == ["b"]
+
+
+def test_a_correction_says_what_changed(study):
+    tell(study, "id,J,note\nb,1,\nc,2,\n007,failed,\npad ,4,old\n")
+    told = tell(study, "id,J,note\nb,1,\nc,2.5,\n007,3,\npad ,4,new\n=1+1,5,\n", correct=True)
+    assert (told.recorded, told.repeated) == ({"ok": 1}, 1)
+    assert told.corrected == [
+        "Graph 'c': J was 2 and is now 2.5.",
+        "Graph '007': the status was failed and is now ok; J was empty and is now 3.",
+        "Graph 'pad ': its texts or fields have changed.",
+    ]
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(
+    ("usual", "slipped"),
+    [
+        (np.linspace(1300, 3000, 18), [151537, 250787]),
+        (np.linspace(1300, 3000, 18), [1.515, 19490]),
+        (np.linspace(-1, 5, 18), [312]),
+        (np.full(9, 5.0), [50]),
+        (np.geomspace(1e-4, 700, 20), []),
+        (np.zeros(9), []),
+    ],
+)
+def test_only_slips_are_far_out(usual, slipped, sign):
+    every = np.array([*slipped, *usual])
+    assert every[far_out(sign * every)].tolist() == slipped
+
+
+def test_values_that_span_orders_of_magnitude_are_rarely_far_out():
+    tables = np.random.default_rng(0).lognormal(0, 4, (500, 20))
+    assert sum(far_out(table).any() for table in tables) < 10
