@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 
 import downselect as ds
+from downselect.cli import application
 from downselect.execution.plan import Plan
 from downselect.execution.runner import run
 
@@ -30,6 +31,10 @@ def evaluate(graph):
     return {"J": graph.graph["J"], "bulk": bulk}
 
 problem = ds.Problem(ds.Pool.read("big.jsonl"), evaluate, {"J": "min"})
+"""
+# In a file of its own, since every process that loads it has to import JAX.
+STRATEGY = """
+import downselect as ds
 strategy = ds.Likeliest(ds.GaussianProcess(kernels=["subtrees"]))
 """
 
@@ -39,6 +44,7 @@ def start(tmp_path, graphs, value):
     made = graphs(200 + 30 * KILLS)
     ds.Pool(made).with_values(J=list(map(value, made))).write(tmp_path / "big.jsonl")
     (tmp_path / "mine.py").write_text(PROBLEM)
+    (tmp_path / "chooser.py").write_text(STRATEGY)
     (tmp_path / "calls").touch()
 
     def start(*words, first="pass", **more):
@@ -65,18 +71,29 @@ def evaluated(path):
 
 
 @pytest.mark.parametrize("workers", [0, 2])
-def test_sigkill_loses_nothing_and_repeats_only_what_was_in_flight(start, tmp_path, workers):
-    random, budget = np.random.default_rng(workers), 40 + 20 * KILLS
-    words = ["--budget", budget, "--top-k", 10]
+def test_sigkill_loses_nothing_and_repeats_only_what_was_in_flight(
+    start, tmp_path, monkeypatch, workers
+):
+    def finish(out):
+        """In this process, which has its imports already."""
+        command = ["run", "mine.py:problem", "--batch", 7, *words, "--budget", budget, "--out", out]
+        assert not application()(list(map(str, command)), standalone_mode=False)
+        for name in ("mine", "chooser"):
+            sys.modules.pop(name, None)
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(ds.Result, "save", ds.Result.save_tables)  # a report takes seconds
+    random, words = np.random.default_rng(workers), ["--top-k", 10]
     words += (
         ["--workers", workers, "--strategy", "random"]
         if workers
-        else ["--strategy", "mine.py:strategy"]
+        else ["--strategy", "chooser.py:strategy"]
     )
     kept, allowed = [], Counter()
     for kill in range(KILLS):
-        process = start(*words, "--out", "broken")
-        if kill % 4:
+        process = start(*words, "--budget", 40 + 30 * KILLS, "--out", "broken")
+        for _ in range(6 if kill % 4 else 0):  # so that a kill comes after the model's first fit
             await_call(tmp_path, process)
         time.sleep(random.uniform(0, 0.15 if kill % 4 else 1.0))
         process.kill()
@@ -87,12 +104,13 @@ def test_sigkill_loses_nothing_and_repeats_only_what_was_in_flight(start, tmp_pa
             kept, in_flight = now, set(calls(tmp_path)) - set(now)
             assert len(in_flight) <= max(workers, 1)
             allowed.update(in_flight)
-    assert start(*words, "--out", "broken").wait() == 0
+    budget = len(kept) + 17  # the rest of a batch, and at least one more
+    finish("broken")
     final = evaluated(tmp_path / "broken")
     assert kept and len(set(final)) == len(final) == budget
     assert all(count <= 1 + allowed[id] for id, count in Counter(calls(tmp_path)).items())
     if not workers:
-        assert start(*words, "--out", "whole").wait() == 0
+        finish("whole")
         assert final == evaluated(tmp_path / "whole")
 
 

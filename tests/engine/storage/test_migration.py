@@ -15,6 +15,8 @@ import pandas as pd
 import pytest
 
 import downselect as ds
+from downselect.models.blend import Blend
+from downselect.models.ensemble import Ensemble
 from downselect.models.graphconv import GraphConv
 
 STORED = Path(__file__).parent / "format1"
@@ -115,7 +117,9 @@ def test_the_papers_method_goes_on_from_its_stored_iteration(copy, problems):
 
 def test_a_study_by_hand_keeps_its_correction_prior_and_audit(copy, problems):
     folder = copy("by-hand")
-    study = ds.Study(problems["by_hand"](), prior=copy("script"), path=folder)
+    # The default in small: a process, and networks that learn the stored fields.
+    quick = ds.Likeliest(Blend([ds.GaussianProcess(["subtrees"]), Ensemble(steps=10)]))
+    study = ds.Study(problems["by_hand"](), prior=copy("script"), strategy=quick, path=folder)
     told = study.result(refresh=False).attempts.query("id == 't39'")
     assert told[["J", "verdict"]].to_numpy().tolist() == [[9.5, "corrected"], [8.5, ""]]
     assert list(ds.audit(study, 0.5, 0.8)) == reported("by-hand")["audit"]

@@ -18,11 +18,27 @@ import downselect as ds
 
 GRAPHS = [nx.path_graph(size) for size in range(1, 13)]
 PICK = st.integers(0, 99)
+# On a disk, most of the time would go on waiting for commits to reach it.
+IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
 
 
 def truth(id):
     """What the simulator gives. None stands for a bad design, on which it raises."""
     return None if int(id) % 4 == 3 else float(id)
+
+
+def judged(result):
+    return result.evaluations[result.evaluations["status"] != "error"]
+
+
+def values_given(result, by_controls):
+    """The id and value of each attempt that worked."""
+    columns = (result.attempts[name].tolist() for name in ("id", "value", "status", "origin"))
+    return [
+        (id, value)
+        for id, value, status, origin in zip(*columns, strict=True)
+        if status == "ok" and (origin == "control") == by_controls
+    ]
 
 
 class Simulator:
@@ -46,7 +62,7 @@ class StudyAgainstModel(RuleBasedStateMachine):
 
     def __init__(self):
         super().__init__()
-        self.path, self.simulator = tempfile.mkdtemp(), Simulator()
+        self.path, self.simulator = tempfile.mkdtemp(dir=IN_MEMORY), Simulator()
         self.problem = ds.Problem(GRAPHS, self.simulator, "min", version="1")
         self.study = ds.Study(self.problem, top_k=3, strategy="random", path=self.path)
         self.ids = [str(row) for row in range(len(GRAPHS))]
@@ -133,7 +149,7 @@ class StudyAgainstModel(RuleBasedStateMachine):
             result = stop.result
         assert result.spent <= budget
 
-        counted = result.evaluations.query("status != 'error'")["id"]
+        counted = judged(result)["id"]
         new = [id for id in counted if id not in self.results]
         assert not set(new) & self.pending, "it took a graph that a person holds"
         for id in new:
@@ -141,7 +157,7 @@ class StudyAgainstModel(RuleBasedStateMachine):
         # Bad designs just before an outage are refunded with it, and run again later.
         for id in set(self.results) - set(counted):
             assert self.results.pop(id) is None and truth(id) is None
-        controls = result.attempts.query("origin == 'control' and status == 'ok'")["id"]
+        controls = [id for id, _ in values_given(result, by_controls=True)]
         paid_for = Counter(simulator.gave) - Counter(controls)
         assert set(paid_for) <= set(new) and set(paid_for.values()) <= {1}
         assert set(simulator.gave) <= set(self.results), "a paid result was lost"
@@ -149,7 +165,7 @@ class StudyAgainstModel(RuleBasedStateMachine):
     @invariant()
     def they_agree(self):
         result = self.study.result(refresh=False)
-        table = result.evaluations.query("status != 'error'")
+        table = judged(result)
         values = [value if value == value else None for value in table["value"]]
         assert dict(zip(table["id"], values, strict=True)) == self.results
         assert len(table) == len(self.results) == len(result.history)
@@ -158,14 +174,14 @@ class StudyAgainstModel(RuleBasedStateMachine):
         best = sorted(value for value in self.results.values() if value is not None)[:3]
         assert result.top["value"].tolist() == best
 
-        kept = result.attempts.query("origin != 'control' and status == 'ok'")
-        assert Counter(zip(kept["id"], kept["value"], strict=True)) == self.every_value
+        assert Counter(values_given(result, by_controls=False)) == self.every_value
         assert "no licence" not in "".join(table["reason"])
 
 
 @pytest.fixture(autouse=True)
 def no_reports(monkeypatch):
     monkeypatch.setattr(ds.Result, "save", lambda self: None)
+    monkeypatch.setattr(ds.Result, "save_tables", lambda self: None)
 
 
 TestStudyAgainstModel = StudyAgainstModel.TestCase
