@@ -12,6 +12,8 @@ from platformdirs import user_cache_path
 from downselect.base.errors import DownselectError
 from downselect.cli import by_hand, candidates, predicting, running, viewing
 
+_WITHOUT_USER_CODE = {"status", "explain", "families", "tell", "revise"}
+
 
 def _version(asked: bool) -> None:
     if asked:
@@ -45,6 +47,8 @@ def main() -> None:
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     # A scheduler's polite kill ends a run as cleanly as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if _WITHOUT_USER_CODE.intersection(sys.argv[1:2]):
+        by_hand.spare_garbage_collection()
     try:
         application()()
     except (DownselectError, OSError) as error:

@@ -79,7 +79,7 @@ def ask(
     if out and out.exists():
         raise InputError(f"{out} exists and may hold results. Name a new file.")
     if study.settings["strategy"] == "default":
-        _spare_garbage_collection()
+        spare_garbage_collection()
     trials = study.trials(ds.Status.PENDING) if pending else hand_out(study, count, id or [])
     try:
         write_handout(study, trials, out, jobs)
@@ -90,8 +90,8 @@ def ask(
         print("There is no graph to hand out.", file=sys.stderr)
 
 
-def _spare_garbage_collection() -> None:
-    """Collect garbage rarely. Scanning JAX's modules would take a quarter of an `ask`'s time.
+def spare_garbage_collection() -> None:
+    """Collect garbage rarely. Scanning the libraries would take a quarter of a command's time.
 
     Only for a short process that runs none of the user's code, which may count on being collected.
     """

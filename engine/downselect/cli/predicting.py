@@ -34,6 +34,8 @@ def predict(
         raise InputError("Name either a FILE of graphs, or graphs of the study's pool with --id.")
     if out and out.exists():
         raise InputError(f"{out} exists. Name a new file.")
+    if out:
+        sheets.check_csv_name(out)
     study = ds.Study.open(folder)
     graphs = ds.Pool.read(file, **o.settings_of(option)) if file else id
     if file and study.problem.known:  # its code may be needed to work them out

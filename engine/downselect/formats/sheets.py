@@ -20,7 +20,7 @@ from downselect.formats.opening import read_text, suffix_of
 
 MAX_COLUMNS = 5_000
 MAX_CELLS = 200_000_000
-_CSV_SUFFIXES = (".csv", ".txt", "")
+_NOT_CSV_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".tsv", ".json", ".jsonl", ".gz", ".zip")
 _TABLE_SUFFIXES = (".csv", ".tsv", *workbooks.SUFFIXES, *workbooks.NOT_READ)
 _FORMULA = re.compile(r"'*\s*[=+\-@\t\r]")
 _SEPARATORS = ",;\t|"
@@ -261,7 +261,7 @@ def _text(cell: str) -> str:
 
 def check_csv_name(path: Path) -> None:
     """Refuse a name that promises another format. `write` does too, but only after the work."""
-    if path.suffix.lower() not in _CSV_SUFFIXES:
+    if path.suffix.lower() in _NOT_CSV_SUFFIXES:
         raise InputError(
             f"{path} would hold CSV text, which spreadsheets open. End its name in .csv."
         )
