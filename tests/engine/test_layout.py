@@ -14,6 +14,7 @@ ROOT = Path(__file__).parents[2]
 ENGINE = ROOT / "engine/downselect"
 # Each takes over a twentieth of a second to import, which a quick command would notice.
 HEAVY = {
+    "bs4",
     "distributed",
     "flax",
     "igraph",

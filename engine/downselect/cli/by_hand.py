@@ -11,6 +11,7 @@ import typer
 
 import downselect as ds
 from downselect.base.errors import InputError
+from downselect.base.mistakes import first_lines
 from downselect.cli import options as o
 
 app = typer.Typer(rich_help_panel="By hand")
@@ -107,7 +108,6 @@ def tell(
 ) -> None:
     """Record results, all or none. Those never asked for are imported, and spend no budget."""
     from downselect.execution.by_hand.told import tell_files
-    from downselect.formats.mistakes import first_lines
 
     study = ds.Study.open(folder)
     told = tell_files(study, results, correct)

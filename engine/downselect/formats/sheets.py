@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 from downselect.base import plain
 from downselect.base.errors import InputError
 from downselect.base.files import reading, replacing
+from downselect.base.mistakes import Mistakes
 from downselect.formats import workbooks
 from downselect.formats.cells import Marks, Notation, StoredNumber
-from downselect.formats.mistakes import Mistakes
 from downselect.formats.opening import read_text, suffix_of
 
 MAX_COLUMNS = 5_000

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from downselect.base.errors import InputError
+from downselect.base.mistakes import Mistakes, first_lines
 from downselect.formats.attributes import attributes_of
 from downselect.formats.extras import library
-from downselect.formats.mistakes import Mistakes, first_lines
 from downselect.formats.molecules import molecule_record, parse
 from downselect.formats.opening import READABLE, head_of, read_text, suffix_of
 from downselect.formats.records import layout_of

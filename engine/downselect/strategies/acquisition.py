@@ -20,6 +20,7 @@ from downselect.strategies.posterior import (
 FAR = 30.0  # a normal score that nothing reaches
 MIN_SPREAD = 1e-3  # stands in for none, as for a result that is known
 LEAD_WEIGHT = 1e-3  # orders the graphs whose probability has rounded to 1
+FAILURE_AVERSION = 3.0  # see `TopKProbability`
 _TIE_NOISE = 1e-9  # below any real difference in priority
 _THRESHOLD_TOLERANCE = 1e-4  # a tenth of MIN_SPREAD
 
@@ -61,7 +62,7 @@ class TopKProbability:
     """
 
     usual_spread: float = 0.6
-    failure_aversion: float = 3.0
+    failure_aversion: float = FAILURE_AVERSION
 
     def __call__(self, key: int, history: History, posteriors: Posteriors, count: int) -> Acquired:
         rows = history.unevaluated

@@ -4,7 +4,7 @@ A search that only follows its predictions can settle on the first good family o
 never see a second one that is unlike it. An *explorer* is a graph that the search would not reach
 for a long while, and that has a high upper confidence bound:
 
-    μ + optimism · σ / median σ + log(chance of being feasible)
+    μ + optimism · P(works) · σ / median σ + log P(feasible) + FAILURE_AVERSION · log P(works)
 
 While much is still to be found, exploring is dear and can wait. It matters once the search believes
 that it is nearly done. So the share rises in a straight line with the apparent recall, between the
@@ -16,7 +16,7 @@ import numpy as np
 
 from downselect.base.arrays import best_first
 from downselect.history import History
-from downselect.strategies.acquisition import MIN_SPREAD, with_random_ties
+from downselect.strategies.acquisition import FAILURE_AVERSION, MIN_SPREAD, with_random_ties
 from downselect.strategies.posterior import Posteriors, log_feasible, log_works
 
 RECALLS = (0.8, 0.92)
@@ -44,11 +44,13 @@ def with_explorers(
     if not count or not goals:
         return batch
 
+    # No model of a goal ever learns of designs that fail, so it stays hopeful and unsure of them.
+    works = log_works(posteriors, others)
     promise = np.mean([goal.mean[others] for goal in goals], axis=0)
-    promise = with_random_ties(key, promise + log_feasible(history, posteriors, others))
+    promise = promise + log_feasible(history, posteriors, others) + FAILURE_AVERSION * works
+    promise = with_random_ties(key, promise)
     spread = np.mean([goal.spread[others] for goal in goals], axis=0).clip(MIN_SPREAD)
-    # No model of a goal ever learns of designs that fail, so their spreads would stay the widest.
-    doubt = spread / np.median(spread) * np.exp(log_works(posteriors, others))
+    doubt = spread / np.median(spread) * np.exp(works)
     soon = int(SOON_PER_RESULT * len(goals[0].results))
     soon = min(soon, len(others) // 2, len(others) - count)
     is_left = np.ones(len(others), bool)

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 from downselect.base.checks import whole_number
 from downselect.base.errors import Failed, InputError, Retry
+from downselect.base.mistakes import Mistakes
 from downselect.evaluation import Holder, Status
 from downselect.formats.cells import structure
-from downselect.formats.mistakes import Mistakes
 from downselect.formats.sheets import Sheet, named, read_sheets
 from downselect.problem import Problem
 from downselect.study.judging import FAILED_WORDS

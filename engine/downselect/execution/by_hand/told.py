@@ -13,12 +13,12 @@ from typing import Any, NamedTuple
 
 from downselect.base import signals
 from downselect.base.errors import InputError
+from downselect.base.mistakes import Mistakes
 from downselect.evaluation import FULL_FIDELITY, Outcome, Status, Task
 from downselect.execution import jobs
 from downselect.execution.by_hand.result_tables import read_table
 from downselect.execution.by_hand.slips import slips
 from downselect.execution.program_output import written_result
-from downselect.formats.mistakes import Mistakes
 from downselect.study.judging import interpret, same_result
 from downselect.study.ledger import NO_ATTEMPT, Ledger
 from downselect.study.standing import KNOWN, Trial
