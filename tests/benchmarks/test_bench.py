@@ -319,7 +319,9 @@ def test_each_peer_beats_chance(graphs, value, peer):
 
 def test_the_default_finds_the_best_circuits():
     problem = ds.Problem.replay(tables.rc43k(), {"J": "min"})
-    assert Truth.of(problem, 100).cost(ds.search(problem, budget=750, batch=50).history.rows) <= 750
+    cost = Truth.of(problem, 100).cost
+    result = ds.search(problem, budget=750, batch=50, until=lambda s: cost(s.history().rows) > 0)
+    assert cost(result.history.rows) <= 750
 
 
 def test_the_pads_surrogate_forecasts_fields_and_finds_good_pads():

@@ -45,7 +45,7 @@ def test_designs_that_are_bad_by_thousands_do_not_lift_mediocre_ones_into_the_to
 def test_repeats_go_to_the_close_calls_and_beat_one_run_each(graphs, value):
     pool, regrets = ds.Pool(graphs(200)), {True: [], False: []}
     best = np.sort([value(graph) for graph in pool])[-5:].mean()
-    for seed in range(3):
+    for seed in range(5):
         for noisy in regrets:
             random = np.random.default_rng(seed)
             problem = ds.Problem(

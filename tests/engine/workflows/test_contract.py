@@ -1,3 +1,4 @@
+import dataclasses
 import re
 import threading
 
@@ -6,16 +7,22 @@ import pytest
 
 import downselect as ds
 from downselect.models.graphconv import GraphConv
-from downselect.strategies.plugins import registered
+from downselect.strategies.plugins import make_strategy, registered
 from downselect.workflows import contract
 
-# The paper's method is the same in all but the time that it trains for.
+PROCESSES = ds.Committee([ds.GaussianProcess(), ds.GaussianProcess(most=8)])
+# The paper's method is the same in all but the time that it trains for. Three strategies share
+# their networks with `ucb`, so their rules are checked with a quicker model.
 BUILT_IN = {name: name for name in registered("strategies")} | {
+    **{
+        name: dataclasses.replace(make_strategy(name), model=PROCESSES)
+        for name in ("uncertainty", "committee", "thompson")
+    },
     "paper": ds.Paper(model=GraphConv(3)),
     "Gaussian process": ds.GaussianProcess(),
     "classifier": ds.Classifier(),
     "blend": ds.Blend([ds.GaussianProcess(), ds.GaussianProcess(most=8)]),
-    "committee of models": ds.Committee([ds.GaussianProcess(), ds.GaussianProcess(most=8)]),
+    "committee of models": PROCESSES,
 }
 
 
