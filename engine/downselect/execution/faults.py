@@ -210,6 +210,9 @@ class FaultPolicy:
 
     def _failed(self, trial: Trial, tries: int, started: int) -> None:
         outcome = trial.outcome
+        if outcome.symptom == Symptom.DECLARED and math.isnan(outcome.seconds):
+            self.tally.failures += 1  # it was looked up, so it shows nothing of the machine
+            return
         if started < self._outage_tick:
             self._withdraw([trial], Ruling.MACHINE_FAULT, "it began before an outage ended")
             return

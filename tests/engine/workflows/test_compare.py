@@ -272,3 +272,13 @@ def test_classifier_measures_agree_with_scikit_learn(seed):
     assert confusion.total_set_accuracy(50) == pytest.approx(
         ((predicted == actual).sum() + 50) / 100
     )
+
+
+def test_failures_that_are_looked_up_are_not_taken_for_a_broken_worker(graphs, caplog):
+    def evaluate(graph):
+        return None if int(graph.graph["id"][1:]) % 5 < 2 else len(graph)
+
+    problem = ds.Problem(graphs(200), evaluate, "max")
+    comparison = ds.compare(problem, ["random"], seeds=3, budget=150, top_k=5)
+    assert [len(run.rows) for run in comparison.runs] == [150] * 3
+    assert "keeps failing" not in caplog.text
